@@ -8,11 +8,11 @@ import numpy as np
 
 from lpquant.design.limits import zero_matrix
 from lpquant.errors import CollinearError, InputError, import_extra
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.methods import check_choice, check_flag
 from lpquant.models.arrays import as_vector, rows_that_count
 from lpquant.models.rq import rq_fit
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.pipeline import SOLVERS
 
 _base: Any = import_extra("sklearn.base", "sklearn")

@@ -10,7 +10,7 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback
 
 from lpquant.errors import InputError, LpquantError
-from lpquant.solvers.progress import Progress, report_stage
+from lpquant.runtime.progress import Progress, report_stage
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from lpquant.design.limits import check_size, zero_matrix
 from lpquant.design.syntax import Call, Node, is_call
 from lpquant.design.terms import Model
 from lpquant.errors import InputError
-from lpquant.solvers.threads import map_in_threads
+from lpquant.runtime.threads import map_in_threads
 
 _MAX_ORDERED_LEVELS = 20  # with many more, polynomial contrasts lose their digits
 _THREADS_PAY_FROM = 2_000_000  # entries of the matrix

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from lpquant.inference.covariance import Covariance
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 
 _BATCH = 10_000
 

@@ -11,12 +11,12 @@ from lpquant.inference.clusters import Clusters, cluster_sums
 from lpquant.inference.covariance import Spread
 from lpquant.inference.densities import adaptive_density_at_zero, heavily_tied
 from lpquant.inference.sums import NotEstimable, column_norms, conditioned, rank_scores
-from lpquant.solvers.layout import ROUNDING, Floats
+from lpquant.runtime.floats import ROUNDING, Floats
+from lpquant.runtime.progress import Progress
+from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.progress import Progress
 from lpquant.solvers.refit import Refitter
 from lpquant.solvers.solution import Solution
-from lpquant.solvers.threads import map_in_threads
 
 SCHEMES = {
     "xy": "pairs bootstrap",

@@ -7,7 +7,7 @@ import numpy as np
 
 from lpquant.errors import InputError
 from lpquant.inference.sums import RowValues
-from lpquant.solvers.layout import Floats, Indices
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 from lpquant.solvers.sharing import reduce_rows

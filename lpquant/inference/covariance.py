@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 
 LARGEST_JOINT = 5_000
 # A contrast with more than this share of its length in a blind direction is not estimable.

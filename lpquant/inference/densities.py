@@ -17,7 +17,7 @@ from lpquant.inference.sums import (
     scaled_residuals,
     weighted,
 )
-from lpquant.solvers.layout import ROUNDING, Floats
+from lpquant.runtime.floats import ROUNDING, Floats
 from lpquant.solvers.pipeline import solve
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block

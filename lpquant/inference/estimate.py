@@ -13,7 +13,7 @@ from lpquant.inference.covariance import Covariance, Spread, brownian_bridge
 from lpquant.inference.methods import Method
 from lpquant.inference.sandwich import iid_spread, sandwich_spread
 from lpquant.inference.sums import NotEstimable, design_root
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.sharing import in_step
 from lpquant.solvers.shifting import dwarfs_residuals, less_plane, moved

@@ -6,7 +6,7 @@ from scipy.linalg.lapack import dpstrf
 
 from lpquant.inference.covariance import Covariance
 from lpquant.inference.sums import NotEstimable, design_root, gram, rank_scores
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
 

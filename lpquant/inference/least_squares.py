@@ -13,7 +13,7 @@ from lpquant.inference.sums import (
     gram_over_rows,
     weighted,
 )
-from lpquant.solvers.layout import ROUNDING, Floats
+from lpquant.runtime.floats import ROUNDING, Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 from lpquant.solvers.shifting import residuals_of

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lpquant.inference.sums import NEGLIGIBLE, RowValues
-from lpquant.solvers.layout import Floats, Indices
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 

@@ -11,18 +11,18 @@ import math
 import numpy as np
 
 from lpquant.inference.bands import critical_value
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.densities import NotEstimable
 from lpquant.inference.rank_path import has_several_paths, last_change
 from lpquant.inference.sums import gram
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats
+from lpquant.runtime.progress import Progress
+from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers.descent import SIMPLEX
-from lpquant.solvers.layout import Floats
 from lpquant.solvers.parametric import Path, at_solution, branch
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.progress import Progress
 from lpquant.solvers.selection import Selection
 from lpquant.solvers.solution import Solution
-from lpquant.solvers.threads import map_in_threads
 
 # Below this many cells in the design, the time goes to Python and threads only get in the way.
 _CELLS_FOR_THREADS = 50_000

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from lpquant.solvers.layout import BARRODALE_ROBERTS, LOWER, NOISE, OPTIMAL, TINY, UPPER, Floats
+from lpquant.runtime.floats import Floats
+from lpquant.solvers.layout import BARRODALE_ROBERTS, LOWER, NOISE, OPTIMAL, TINY, UPPER
 from lpquant.solvers.parametric import at_solution
 from lpquant.solvers.pipeline import MOST_ROWS_FOR_R_VERTEX, solve
 from lpquant.solvers.problem import Problem

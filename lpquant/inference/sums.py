@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
 from lpquant.solvers.kernels import cross_products
-from lpquant.solvers.layout import ABSENT, ROUNDING, Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 from lpquant.solvers.shifting import residuals_of

@@ -10,7 +10,6 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from lpquant.errors import InputError
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.covariance import check_joint_size
 from lpquant.inference.densities import rank_densities
 from lpquant.inference.estimate import check_estimable, near_zero
@@ -25,7 +24,8 @@ from lpquant.inference.sums import NotEstimable, conditioned, design_root
 from lpquant.models.model import Model
 from lpquant.models.results import Result
 from lpquant.models.uncertainty import Estimates, Uncertainty, assess, describe_rows
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats
 
 # A row of the table: its label, the number of restrictions, and how to compute the statistic.
 Hypothesis = tuple[str, int, Callable[[], float]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.pipeline import SOLVERS
 from lpquant.solvers.problem import LARGEST, SMALLEST, not_finite
 

@@ -15,7 +15,7 @@ from itertools import pairwise
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 
 LONGEST_TEXT, _LONGEST_QUOTE = 20_000, 120
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"

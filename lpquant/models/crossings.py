@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from lpquant.errors import InputError
-from lpquant.inference.blas import one_blas_thread
 from lpquant.models.arrays import is_dask
 from lpquant.models.uncertainty import Estimates
-from lpquant.solvers.layout import ROUNDING, Floats
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import ROUNDING, Floats
 
 # Rows examined at once, which bounds the memory taken by a long grid of tau.
 _CHUNK = 4096

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.methods import check_flag
 from lpquant.models.arrays import as_taus, is_single
 from lpquant.models.constraints import as_constraints
 from lpquant.models.fits import QuantileFit, QuantileFits, at_each_tau
 from lpquant.models.model import Model
 from lpquant.models.penalty import as_penalty, intercept_column
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.progress import Progress
 from lpquant.solvers.extensions.centring import Centred
 from lpquant.solvers.extensions.noncrossing import uncross
 from lpquant.solvers.extensions.rows import Data
 from lpquant.solvers.extensions.separate import Extended
 from lpquant.solvers.pipeline import solve
-from lpquant.solvers.progress import Progress
 from lpquant.solvers.solution import Solution
 
 if TYPE_CHECKING:

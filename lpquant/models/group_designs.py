@@ -19,7 +19,7 @@ from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
 from lpquant.errors import InputError
-from lpquant.solvers.layout import Floats, Indices
+from lpquant.runtime.floats import Floats, Indices
 
 # Past this many groups times levels, groups are halved before their levels are compared.
 _MOST_PAIRS = 20_000_000

@@ -17,11 +17,11 @@ from lpquant.models.group_designs import Batch, Failure, Grouped
 from lpquant.models.model import Model
 from lpquant.models.rq import Tau, fit_model
 from lpquant.models.summary import COLUMNS
+from lpquant.runtime.floats import Indices
+from lpquant.runtime.progress import Progress
 from lpquant.solvers.groups import solve_plain_groups
-from lpquant.solvers.layout import Indices
 from lpquant.solvers.pipeline import SOLVERS, solve
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.progress import Progress
 
 
 class _Outcome(NamedTuple):

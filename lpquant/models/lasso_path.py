@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from lpquant.errors import InputError
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.methods import check_choice
 from lpquant.models.arrays import as_floats, check_solver, one_tau
 from lpquant.models.extended import ExtendedFit, data_of, refuse_r_path
 from lpquant.models.model import Model
 from lpquant.models.penalty import as_penalty, intercept_column
 from lpquant.models.results import Result
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats
+from lpquant.runtime.progress import Progress
 from lpquant.solvers.extensions import path
 from lpquant.solvers.extensions.centring import Centred
 from lpquant.solvers.extensions.rows import Data
-from lpquant.solvers.layout import Floats
 from lpquant.solvers.problem import SMALLEST
-from lpquant.solvers.progress import Progress
 
 Item = TypeVar("Item")
 MOST_LAMBDAS = 1_000

@@ -15,7 +15,7 @@ from lpquant.models.arrays import (
     rows_that_count,
     shared_index,
 )
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.problem import Problem
 
 if TYPE_CHECKING:

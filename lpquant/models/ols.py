@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from lpquant.models.arrays import is_dask
 from lpquant.models.maketables import MakeTablesSupport
 from lpquant.models.model import Model
+from lpquant.runtime.progress import Progress
 from lpquant.solvers.least_squares import LeastSquaresSolution, solve_least_squares, total_squares
-from lpquant.solvers.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd

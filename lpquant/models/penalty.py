@@ -9,7 +9,7 @@ from lpquant.errors import InputError
 from lpquant.models.arrays import as_floats
 from lpquant.models.constraint_text import TermNames
 from lpquant.models.model import Model
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 
 
 def as_penalty(lasso: Any, model: Model, what: str = "lasso") -> Floats:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from lpquant.errors import InputError
 from lpquant.inference.bands import critical_value
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.methods import check_flag, check_level
 from lpquant.models.crossings import is_lazy
 from lpquant.models.uncertainty import Estimates, Uncertainty, assess
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats
 
 _PARTS = ["estimate", "conf_low", "conf_high"]
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from lpquant.errors import InputError
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.methods import check_flag
 from lpquant.models.arrays import as_taus, is_single
 from lpquant.models.model import Model
 from lpquant.models.uncertainty import describe_rows
 from lpquant.report import Table, plot_coefficients
-from lpquant.solvers.layout import Floats, Indices
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.process import Process, check_size, solve_process
 
 MOST_PREDICTIONS = 100_000_000

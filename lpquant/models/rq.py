@@ -19,8 +19,8 @@ from lpquant.models.arrays import (
 )
 from lpquant.models.fits import QuantileFit, QuantileFits
 from lpquant.models.model import Model
+from lpquant.runtime.progress import Progress
 from lpquant.solvers.pipeline import solve
-from lpquant.solvers.progress import Progress
 
 if TYPE_CHECKING:
     from lpquant.solvers.linear_program import LinearProgram

@@ -10,14 +10,14 @@ from scipy.special import stdtr
 
 from lpquant.errors import InputError
 from lpquant.inference.bands import critical_value, uniform_critical_value
-from lpquant.inference.blas import one_blas_thread
 from lpquant.inference.covariance import Spread, check_joint_size
 from lpquant.inference.estimate import cautions, rank_bounds
 from lpquant.inference.methods import check_draws, check_level
 from lpquant.models.crossings import note_on_crossings
 from lpquant.models.results import Result
 from lpquant.models.uncertainty import Estimates, Uncertainty, assess, describe_rows
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
 _MOST_TERMS_NAMED = 5

@@ -14,7 +14,7 @@ from lpquant.inference.estimate import cautions, degrees_of_freedom, quantile_co
 from lpquant.inference.least_squares import least_squares_spread
 from lpquant.inference.methods import Method, choose_method
 from lpquant.models.model import Model
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 
 _MOST_TAUS_NAMED = 6
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
+from lpquant.runtime.progress import Progress, pulse
 from lpquant.solvers.problem import Problem, check_loss
-from lpquant.solvers.progress import Progress, pulse
 
 # The loss is summed row by row over this many rows, or over this share of them if that is more.
 _LEAST_NEAR_ROWS, _NEAR_SHARE = 1000, 1 / 64

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from lpquant.errors import CollinearError
+from lpquant.runtime.floats import ABSENT, EPSILON, Floats
+from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers import kernels
-from lpquant.solvers.layout import ABSENT, EPSILON, Floats
 from lpquant.solvers.rows import Block
-from lpquant.solvers.threads import map_in_threads
 
 # Up to this magnification of rounding, plain arithmetic on the original columns is good enough.
 _HARMLESS = 2000.0

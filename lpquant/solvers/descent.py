@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lpquant.runtime.floats import ROUNDING, Floats
+from lpquant.runtime.progress import pulse
 from lpquant.solvers import kernels
-from lpquant.solvers.layout import NOISE, ON_PLANE, ROUNDING, TINY, Band, Floats
+from lpquant.solvers.layout import NOISE, ON_PLANE, TINY, Band
 from lpquant.solvers.program import Program, Vertex
-from lpquant.solvers.progress import pulse
 from lpquant.solvers.simplex import simplex
 
 _MOST_NEWTON_STEPS = 12

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
+from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
-from lpquant.solvers.threads import map_in_threads
 
 # Fits at tau, from a start that is carried over from a tau so far away.
 Fit = Callable[[float, Floats | None, float], Solution]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lpquant.runtime.floats import ABSENT, Floats, Indices
+from lpquant.runtime.progress import pulse
 from lpquant.solvers.descent import SIMPLEX
-from lpquant.solvers.layout import ABSENT, Floats, Indices
 from lpquant.solvers.problem import LARGEST, SMALLEST
-from lpquant.solvers.progress import pulse
 
 _GROUPS_PER_CALL = 200
 _LIGHTEST_SHARE = 1e-4

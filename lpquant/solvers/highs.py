@@ -5,12 +5,13 @@ import warnings
 import cvxpy as cp
 import numpy as np
 
+from lpquant.runtime.floats import Floats
+from lpquant.runtime.threads import in_background
 from lpquant.solvers.descent import Method
-from lpquant.solvers.layout import LOWER, ON_PLANE, TINY, UPPER, Floats
+from lpquant.solvers.layout import LOWER, ON_PLANE, TINY, UPPER
 from lpquant.solvers.linear_program import state_program
 from lpquant.solvers.program import Program, Vertex
 from lpquant.solvers.simplex import simplex
-from lpquant.solvers.threads import in_background
 
 # HiGHS's tolerances are absolute. They apply to residuals and costs of typical size one.
 _TOLERANCE = 1e-9

@@ -1,16 +1,7 @@
 """The array layouts, codes and tolerances that the Python drivers and the kernels share."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 # How far below and above the plane, in units of its norm ℓ, a row is still near it.
 Band = tuple[float, float]
-
-EPSILON = 2.0**-52
-# A residual under this share of |y| + |x|·|β| is rounding: the row lies on the plane.
-ROUNDING = 2.0**-46
 
 # A row on the plane keeps a random residual of about ±TINY. That records its
 # side and breaks ties like a symbolic perturbation: it cannot cycle, and it leaves no trace in any
@@ -30,6 +21,3 @@ STEEPEST_EDGE, BARRODALE_ROBERTS, VERIFY = range(3)
 
 # How a run of pivots ended. IMPROVABLE: VERIFY found a better point.
 OPTIMAL, UNBOUNDED, UNFINISHED, IMPROVABLE = range(4)
-
-# Stands for an optional array in a kernel's one signature.
-ABSENT: Floats = np.empty(0)

@@ -13,9 +13,9 @@ from functools import partial
 import numpy as np
 
 from lpquant.errors import InputError, SolverError
+from lpquant.runtime.floats import EPSILON, Floats
 from lpquant.solvers import kernels
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.layout import EPSILON, Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 from lpquant.solvers.shifting import residual_parts, residuals_of

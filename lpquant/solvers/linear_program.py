@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 
 
 class LinearProgram(NamedTuple):

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lpquant.errors import SolverError
-from lpquant.solvers.layout import ABSENT, LOWER, ROUNDING, UPPER, Floats
+from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
+from lpquant.runtime.progress import pulse
+from lpquant.solvers.layout import LOWER, UPPER
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.program import Vertex
-from lpquant.solvers.progress import pulse
 from lpquant.solvers.selection import Selection, Taken
 from lpquant.solvers.simplex import simplex
 from lpquant.solvers.solution import Solution

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from lpquant.errors import InputError, SolverError
+from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers.descent import SIMPLEX, Method, band_around, tail_of
 from lpquant.solvers.grid import walk
-from lpquant.solvers.layout import ABSENT, Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.refinement import with_refinement, with_stored_refinement
 from lpquant.solvers.screening import (

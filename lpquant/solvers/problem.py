@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lpquant.errors import InputError
+from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers import kernels
 from lpquant.solvers.conditioning import condition
-from lpquant.solvers.layout import ABSENT, Floats
 from lpquant.solvers.rows import ArrayRows, Block, Rows
 
 # Squares of values within these limits neither overflow nor meet the solver's tie-breakers.

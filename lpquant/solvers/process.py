@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lpquant.errors import InputError, SolverError
+from lpquant.runtime.floats import ABSENT, EPSILON, ROUNDING, Floats
+from lpquant.runtime.progress import Progress
 from lpquant.solvers.extensions.rows import power_of_two
-from lpquant.solvers.layout import ABSENT, EPSILON, ON_PLANE, ROUNDING, Floats
+from lpquant.solvers.layout import ON_PLANE
 from lpquant.solvers.parametric import Path, at_solution, branch
 from lpquant.solvers.pipeline import solve
 from lpquant.solvers.problem import Problem, check_loss
 from lpquant.solvers.program import Vertex
-from lpquant.solvers.progress import Progress
 from lpquant.solvers.selection import Selection, Taken
 from lpquant.solvers.shifting import dwarfs_residuals, less_plane
 

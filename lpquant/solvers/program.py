@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers import kernels
-from lpquant.solvers.layout import EMPTY, LOWER, NORM, RESIDUAL, UPPER, Band, Floats, Indices
+from lpquant.solvers.layout import EMPTY, LOWER, NORM, RESIDUAL, UPPER, Band
 
 # A tilt is this many times the rounding in the duals.
 _TILT = 3_000.0

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
 from lpquant.solvers.descent import SIMPLEX, descend, tail_of
-from lpquant.solvers.layout import ABSENT, LOWER, NOISE, RESIDUAL, ROUNDING, TINY, UPPER, Floats
+from lpquant.solvers.layout import LOWER, NOISE, RESIDUAL, TINY, UPPER
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.program import Program
 from lpquant.solvers.selection import Selection, Taken

@@ -6,8 +6,8 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from lpquant.solvers.layout import ABSENT, Floats
-from lpquant.solvers.threads import map_in_threads
+from lpquant.runtime.floats import ABSENT, Floats
+from lpquant.runtime.threads import map_in_threads
 
 Result = TypeVar("Result")
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lpquant.runtime.floats import ABSENT, Floats, Indices
 from lpquant.solvers import kernels
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.layout import ABSENT, NORM, TABLE_LINES, Band, Floats, Indices
+from lpquant.solvers.layout import NORM, TABLE_LINES, Band
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 from lpquant.solvers.selection import Selection, Taken

@@ -5,20 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lpquant.errors import SolverError
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers import kernels
 from lpquant.solvers.descent import Method, descend, tail_of
-from lpquant.solvers.layout import (
-    EMPTY,
-    LOWER,
-    NORM,
-    ON_PLANE,
-    OPTIMAL,
-    TABLE_LINES,
-    UPPER,
-    VERIFY,
-    Floats,
-    Indices,
-)
+from lpquant.solvers.layout import EMPTY, LOWER, NORM, ON_PLANE, OPTIMAL, TABLE_LINES, UPPER, VERIFY
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.program import Program, Vertex
 from lpquant.solvers.simplex import run_pivots, simplex

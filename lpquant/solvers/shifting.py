@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
+from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers.kernels import accurate_residuals
-from lpquant.solvers.layout import ABSENT, Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import ArrayRows, Block
 from lpquant.solvers.sharing import ChangedRows, StoredRows

@@ -2,17 +2,11 @@
 
 import numpy as np
 
+from lpquant.runtime.floats import Floats
+from lpquant.runtime.progress import pulse
 from lpquant.solvers import kernels
-from lpquant.solvers.layout import (
-    BARRODALE_ROBERTS,
-    OPTIMAL,
-    STEEPEST_EDGE,
-    UNBOUNDED,
-    UNFINISHED,
-    Floats,
-)
+from lpquant.solvers.layout import BARRODALE_ROBERTS, OPTIMAL, STEEPEST_EDGE, UNBOUNDED, UNFINISHED
 from lpquant.solvers.program import Program, Vertex
-from lpquant.solvers.progress import pulse
 
 NO_ROWS = np.empty(0, np.int64)
 

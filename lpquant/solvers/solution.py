@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpquant.solvers.layout import ABSENT, Floats, Indices
+from lpquant.runtime.floats import ABSENT, Floats, Indices
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.selection import IMBALANCE_LIMIT, Selection
 from lpquant.solvers.uniqueness import is_unique

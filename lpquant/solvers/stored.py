@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 
-from lpquant.solvers.layout import Floats, Indices
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import ArrayRows, Block
 from lpquant.solvers.screening import share_to_keep

@@ -2,18 +2,8 @@
 
 import numpy as np
 
-from lpquant.solvers.layout import (
-    EPSILON,
-    LOWER,
-    NOISE,
-    NORM,
-    RESIDUAL,
-    ROUNDING,
-    TABLE_LINES,
-    TINY,
-    UPPER,
-    Floats,
-)
+from lpquant.runtime.floats import EPSILON, ROUNDING, Floats
+from lpquant.solvers.layout import LOWER, NOISE, NORM, RESIDUAL, TABLE_LINES, TINY, UPPER
 from lpquant.solvers.program import Program
 from lpquant.solvers.selection import Selection
 from lpquant.solvers.simplex import simplex

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from lpquant.errors import SolverError
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 from lpquant.solvers.sharing import ChangedRows, StoredRows

@@ -16,7 +16,7 @@ from lpquant.design.frames import per_row
 from lpquant.design.terms import names_in
 from lpquant.design.values import Dates, Factor, Logical, numbers, read_column
 from lpquant.models.model import Model
-from lpquant.solvers.layout import Floats
+from lpquant.runtime.floats import Floats
 from lpquant.validation.r_formula import Translation
 
 _DOUBLE = np.dtype("<f8")

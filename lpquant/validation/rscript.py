@@ -8,7 +8,7 @@ from pathlib import Path
 from time import monotonic
 
 from lpquant.errors import LpquantError
-from lpquant.solvers.progress import pulse
+from lpquant.runtime.progress import pulse
 
 _SCRIPT = Path(__file__).with_name("quantreg.R")
 _NO_QUANTREG = 3  # The script's exit status for it.

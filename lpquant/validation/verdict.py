@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpquant.solvers.layout import ABSENT, EPSILON, Floats
+from lpquant.runtime.floats import ABSENT, EPSILON, Floats
 from lpquant.solvers.pipeline import solve
 from lpquant.solvers.problem import ExtraRows, Problem, check_loss
 from lpquant.solvers.rows import Block

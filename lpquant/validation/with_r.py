@@ -16,8 +16,8 @@ from lpquant.models.arrays import as_taus
 from lpquant.models.fits import QuantileFits
 from lpquant.models.model import Model
 from lpquant.models.rq import Tau, fit_model
-from lpquant.solvers.layout import Floats
-from lpquant.solvers.progress import Progress
+from lpquant.runtime.floats import Floats
+from lpquant.runtime.progress import Progress
 from lpquant.validation.checks import Check, explain
 from lpquant.validation.r_exchange import Reply, read_reply, write_request
 from lpquant.validation.rscript import RError, find_rscript, run_script

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lpquant.inference.order import StoredValues, order_statistics
-from lpquant.solvers.layout import ABSENT
+from lpquant.runtime.floats import ABSENT
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.rows import Block
 

@@ -15,9 +15,9 @@ from lpquant.models.fits import QuantileFit, QuantileFits
 from lpquant.models.ols import LeastSquaresFit
 from lpquant.models.partitioned import lazy
 from lpquant.models.partitioned.model import PartitionedModel, needs_memory
+from lpquant.runtime.progress import Progress
 from lpquant.solvers.least_squares import solve_least_squares
 from lpquant.solvers.pipeline import solve
-from lpquant.solvers.progress import Progress
 from lpquant.solvers.solution import Solution
 
 

@@ -18,7 +18,7 @@ from lpquant.errors import InputError
 from lpquant.inference.clusters import Clusters
 from lpquant.models.model import Model
 from lpquant.models.partitioned.rows import DaskRows, Partition
-from lpquant.solvers.layout import Indices
+from lpquant.runtime.floats import Indices
 from lpquant.solvers.pipeline import solve
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.sharing import ChangedRows, reduce_rows

@@ -14,7 +14,7 @@ from dask import delayed
 from lpquant.data.computing import compute
 from lpquant.design import Design
 from lpquant.errors import InputError
-from lpquant.solvers.layout import ABSENT, Floats
+from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers.rows import Block
 from lpquant.solvers.sharing import Query, StoredRows
 

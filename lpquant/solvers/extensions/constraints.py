@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lpquant.errors import SolverError
+from lpquant.runtime.floats import ROUNDING, Floats
 from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.extensions.rows import power_of_two, stacked, with_rows
-from lpquant.solvers.layout import ROUNDING, Floats
 from lpquant.solvers.problem import ExtraRows, Problem
 from lpquant.solvers.solution import Solution
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import qr
 
+from lpquant.runtime.floats import ABSENT, Floats, Indices
 from lpquant.solvers.extensions.constraints import Constraints, unit_scales
 from lpquant.solvers.extensions.rows import power_of_two
-from lpquant.solvers.layout import ABSENT, Floats, Indices
 from lpquant.solvers.pipeline import solve
 from lpquant.solvers.problem import Problem
 

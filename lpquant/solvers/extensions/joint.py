@@ -11,11 +11,11 @@ import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
 from lpquant.errors import InputError, SolverError
+from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
 from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.descent import SIMPLEX
 from lpquant.solvers.extensions.constraints import Constraints, Unmet, enforce
 from lpquant.solvers.extensions.rows import OnlyExtraRows, stacked
-from lpquant.solvers.layout import ABSENT, ROUNDING, Floats
 from lpquant.solvers.pipeline import method_of
 from lpquant.solvers.problem import ExtraRows, Problem, check_loss
 from lpquant.solvers.rows import Block

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lpquant.runtime.floats import EPSILON, Floats
 from lpquant.solvers.extensions.rows import Data, power_of_two
-from lpquant.solvers.layout import EPSILON, Floats
 from lpquant.solvers.problem import ExtraRows
 from lpquant.solvers.solution import Solution
 

@@ -16,12 +16,12 @@ from itertools import pairwise
 import numpy as np
 
 from lpquant.errors import CollinearError, SolverError
+from lpquant.runtime.floats import ROUNDING, Floats, Indices
+from lpquant.runtime.progress import pulse
 from lpquant.solvers.extensions.joint import MOST_JOINT_COLUMNS, JointProgram
 from lpquant.solvers.extensions.rows import Data
 from lpquant.solvers.extensions.separate import Extended
-from lpquant.solvers.layout import ROUNDING, Floats, Indices
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.progress import pulse
 from lpquant.solvers.screening import draw_sample, sample_size
 from lpquant.solvers.solution import Solution
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.extensions.constraints import Constraints
 from lpquant.solvers.extensions.lasso import pull_on_columns
 from lpquant.solvers.extensions.rows import Data
 from lpquant.solvers.extensions.separate import Extended
-from lpquant.solvers.layout import Floats
 from lpquant.solvers.problem import check_loss
 from lpquant.solvers.solution import Solution
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lpquant.errors import InputError
+from lpquant.runtime.floats import ABSENT, EPSILON, Floats
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.layout import ABSENT, EPSILON, Floats
 from lpquant.solvers.problem import LARGEST, MOST_COLUMNS, SMALLEST, ExtraRows, Problem
 from lpquant.solvers.rows import ArrayRows
 

@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from lpquant.errors import InfeasibleError, InputError
+from lpquant.runtime.floats import ROUNDING, Floats
 from lpquant.solvers.extensions import lasso
 from lpquant.solvers.extensions.constraints import Constraints, Unmet, enforce, unit_scales
 from lpquant.solvers.extensions.joint import JointProgram
 from lpquant.solvers.extensions.rows import Data, stacked, with_rows
-from lpquant.solvers.layout import ROUNDING, Floats
 from lpquant.solvers.pipeline import solve
 from lpquant.solvers.problem import ExtraRows, Problem
 from lpquant.solvers.solution import Solution

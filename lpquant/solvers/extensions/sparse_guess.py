@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import highspy
 import numpy as np
 
-from lpquant.solvers.layout import Floats, Indices
+from lpquant.runtime.floats import Floats, Indices
+from lpquant.runtime.progress import pulse
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.progress import pulse
 from lpquant.solvers.solution import Solution
 
 _MOST_ROUNDS = 60

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from lpquant.runtime.floats import EPSILON, ROUNDING, Floats, Indices
 from lpquant.solvers.kernels.compiler import DESIGN, GIVEN, INDICES, MATRIX, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.dense import combine
 from lpquant.solvers.kernels.machine import fused_multiply_add
 from lpquant.solvers.kernels.tiles import TILE, load_tile, new_tile
-from lpquant.solvers.layout import EPSILON, ROUNDING, Floats, Indices
 
 _MOST_REFINEMENTS = 12
 # A term may be noise if its length over all rows is under this share of each basis row's y.

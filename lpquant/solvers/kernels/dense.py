@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.kernels.compiler import GIVEN, INTEGER, MATRIX, REAL, VECTOR, kernel
-from lpquant.solvers.layout import TINY, Floats
+from lpquant.solvers.layout import TINY
 
 
 @kernel(MATRIX, GIVEN, INTEGER, INTEGER, VECTOR, inner=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lpquant.runtime.floats import EPSILON, Floats, Indices
 from lpquant.solvers.kernels.accurate import solve_basis_rows
 from lpquant.solvers.kernels.compiler import (
     DESIGN,
@@ -19,14 +20,11 @@ from lpquant.solvers.kernels.steps import fill_bounds
 from lpquant.solvers.layout import (
     BARRODALE_ROBERTS,
     EMPTY,
-    EPSILON,
     NORM,
     OPTIMAL,
     STEEPEST_EDGE,
     TABLE_LINES,
     VERIFY,
-    Floats,
-    Indices,
 )
 
 # Each limit is within what a single fit handles with no special care.

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.kernels.compiler import INDICES, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.dense import uniform
-from lpquant.solvers.layout import LOWER, ON_PLANE, RESIDUAL, UPPER, Floats, Indices
+from lpquant.solvers.layout import LOWER, ON_PLANE, RESIDUAL, UPPER
 
 _FEW_CROSSINGS = 24
 # Crossings this close, relatively, count as one on the Barrodale–Roberts path.

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.floats import ROUNDING, Floats, Indices
 from lpquant.solvers.kernels.compiler import (
     DESIGN,
     GIVEN,
@@ -24,17 +25,7 @@ from lpquant.solvers.kernels.tiles import (
     multiply_lower,
     new_tile,
 )
-from lpquant.solvers.layout import (
-    LOWER,
-    NOISE,
-    ON_PLANE,
-    RESIDUAL,
-    ROUNDING,
-    UPPER,
-    Band,
-    Floats,
-    Indices,
-)
+from lpquant.solvers.layout import LOWER, NOISE, ON_PLANE, RESIDUAL, UPPER, Band
 
 
 @kernel(DESIGN, GIVEN, GIVEN, MATRIX)

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.floats import ROUNDING, Floats, Indices
 from lpquant.solvers.kernels.compiler import (
     FLAG,
     GIVEN,
@@ -30,13 +31,10 @@ from lpquant.solvers.layout import (
     ON_PLANE,
     OPTIMAL,
     RESIDUAL,
-    ROUNDING,
     UNBOUNDED,
     UNFINISHED,
     UPPER,
     VERIFY,
-    Floats,
-    Indices,
 )
 
 # A row and an edge whose cosine is smaller than this are parallel, but for rounding.

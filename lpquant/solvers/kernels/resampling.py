@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.kernels.compiler import (
     INTEGER,
     MATRIX,
@@ -10,7 +11,7 @@ from lpquant.solvers.kernels.compiler import (
     kernel,
 )
 from lpquant.solvers.kernels.pivots import enter_rows, pivot
-from lpquant.solvers.layout import LOWER, OPTIMAL, STEEPEST_EDGE, UPPER, Floats
+from lpquant.solvers.layout import LOWER, OPTIMAL, STEEPEST_EDGE, UPPER
 
 with announced_compile():
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.kernels.compiler import GIVEN, INDICES, MATRIX, PAIR, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.dense import (
     add_dots,
@@ -14,7 +15,7 @@ from lpquant.solvers.kernels.dense import (
 )
 from lpquant.solvers.kernels.pivots import slide
 from lpquant.solvers.kernels.tiles import TILE, add_gram, new_tile
-from lpquant.solvers.layout import LOWER, NORM, RESIDUAL, UPPER, Band, Floats, Indices
+from lpquant.solvers.layout import LOWER, NORM, RESIDUAL, UPPER, Band
 
 # Added to the Hessian, as a share of its mean diagonal, for directions with no row in the band.
 _RIDGE = 0.003

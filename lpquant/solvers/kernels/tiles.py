@@ -3,9 +3,9 @@
 import numpy as np
 from numba import types
 
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.kernels.compiler import DESIGN, GIVEN, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.machine import prefetch, reals_at, transpose_four
-from lpquant.solvers.layout import Floats
 
 TILE = 256
 # The padding keeps a tile's lines out of each other's cache sets.

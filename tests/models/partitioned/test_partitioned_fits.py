@@ -11,7 +11,8 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import lpquant as lq
 from lpquant.errors import CollinearError, InputError
-from lpquant.solvers import progress, stored
+from lpquant.runtime import progress
+from lpquant.solvers import stored
 
 FORMULA, TAUS = "y ~ log(x) + g + offset(x)", [0.1, 0.5, 0.85]
 

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from lpquant.inference.blas import _controller, one_blas_thread
+from lpquant.runtime.blas import _controller, one_blas_thread
 
 
 def blas_threads(_=None):

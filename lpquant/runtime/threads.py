@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from lpquant.errors import InputError
-from lpquant.solvers.progress import pulse
+from lpquant.runtime.progress import pulse
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -10,7 +10,7 @@ import pytest
 
 import lpquant as lq
 from benchmarks.workloads import synthetic
-from lpquant.solvers.threads import in_background
+from lpquant.runtime.threads import in_background
 
 DIGESTS = """
 import hashlib, numpy as np, lpquant as lq

@@ -1,0 +1,1 @@
+"""What any numerical program needs: array types, threads, progress and limits."""

@@ -1,0 +1,14 @@
+"""The types of arrays, and the rounding of double precision."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+EPSILON = 2.0**-52
+# A residual under this share of |y| + |x|·|β| is rounding: the row lies on the plane.
+ROUNDING = 2.0**-46
+
+# Stands for an optional array in a kernel's one signature.
+ABSENT: Floats = np.empty(0)
