@@ -21,6 +21,12 @@ def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
+def name_of(column: Any) -> str | None:
+    """The name of a column that was given by name or as a named Series."""
+    name = column if isinstance(column, str) else getattr(column, "name", None)
+    return None if name is None or name == "" else str(name)
+
+
 def as_taus(tau: Any) -> list[float]:
     """One level or a sequence of them, sorted and without repeats."""
     if type(tau) is float:

@@ -12,6 +12,7 @@ from lpquant.models.arrays import (
     as_vector,
     check_finite,
     is_dask,
+    name_of,
     rows_that_count,
     shared_index,
 )
@@ -44,6 +45,7 @@ class Model:
 
     design: "Design | None" = None
     weightless: Weightless | None = None
+    weights_name: str | None = None  # of the column, or of a named Series
     borrows_X = False
     _problem: Problem | None = None
 
@@ -67,7 +69,7 @@ class Model:
         design = build_design(formula, data, weights=weights)
         y = design.y if design.offset is None else design.y - design.offset
         model = cls(design.X, y, design.weights, design.spec.terms, design.index)
-        model.design = design
+        model.design, model.weights_name = design, name_of(weights)
         return model
 
     @classmethod
@@ -83,6 +85,7 @@ class Model:
         small = matrix.size <= _COPIED_CELLS
         model = cls(matrix.copy("K") if small else matrix, response, row_weights, names, index)
         model.borrows_X = not small and model.weightless is None
+        model.weights_name = name_of(weights)
         return model
 
     @property

@@ -142,3 +142,11 @@ def test_fits_survive_pickling(arrays, frame):
 
 def test_quantiles_come_in_the_order_of_tau():
     assert lq.quantile(range(11), [0.9, 0.1, 0.9, 0.5]).tolist() == [9.0, 1.0, 9.0, 5.0]
+
+
+def test_a_model_knows_the_name_of_its_weights():
+    data = lq.datasets.engel().assign(w=2.0)
+    given = ["w", data["w"], data["w"].to_numpy(), None]
+    names = [lq.rq("foodexp ~ income", data, weights=w).model.weights_name for w in given]
+    assert names == ["w", "w", None, None]
+    assert lq.rq_fit(data[["income"]], data["foodexp"], weights=data["w"]).model.weights_name == "w"

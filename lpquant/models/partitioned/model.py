@@ -16,6 +16,7 @@ from lpquant.design import Design, partitioned_design, resolve_column
 from lpquant.design.partitioned import PartitionEncoder
 from lpquant.errors import InputError
 from lpquant.inference.clusters import Clusters
+from lpquant.models.arrays import name_of
 from lpquant.models.model import Model
 from lpquant.models.partitioned.rows import DaskRows, Partition
 from lpquant.runtime.floats import Indices
@@ -39,6 +40,7 @@ class PartitionedModel(Model):
     def __init__(self, formula: str, data: Any, weights: Any) -> None:
         if not isinstance(data, dd.DataFrame):
             raise InputError(f"The data must be a Dask DataFrame, not a {type(data).__name__}.")
+        self.weights_name = name_of(weights)
         self.data, weights = (data, None) if weights is None else _named(data, weights, "weights")
         with reading("Finding the levels of the factors"):
             bound = partitioned_design(formula, self.data, weights=weights)
