@@ -116,7 +116,12 @@ def bind(formula: str, frame: pd.DataFrame, weights: Any) -> tuple[Model, tuple[
     others: tuple[str, ...] = ()
     if has_dot(formula):
         weight_column = weights if isinstance(weights, str) else None
-        others = tuple(name for name in map(str, frame.columns) if name != weight_column)
+        # The dot knows a column by the name that the formula or the weights give it.
+        named = [*expand(formula, ("",)).names, weight_column or ""]
+        dotted = [name for name in named if "." in name and name not in NAMED_CONSTANTS]
+        spelling = {str(resolve_column(frame, name)): name for name in dotted}
+        spelt = (spelling.get(name, name) for name in map(str, frame.columns))
+        others = tuple(name for name in spelt if name != weight_column)
     model = expand(formula, others)
     return model, tuple(n for n in model.names if n not in NAMED_CONSTANTS or n in frame.columns)
 

@@ -21,6 +21,7 @@ from lpquant.design.functions import (
 from lpquant.design.limits import check_size
 from lpquant.design.scope import Rows, Site
 from lpquant.design.syntax import Call, Chain, Constant, Name, Node, is_call
+from lpquant.design.value_labels import with_numbers
 from lpquant.design.values import (
     Basis,
     Factor,
@@ -72,8 +73,10 @@ class Evaluator:
                 raise FormulaError("A . stands for the other columns only as a term, as in y ~ .")
             case Name(name=name):
                 if name not in self.read:
-                    self.read[name] = read_column(
-                        self.frame[resolve_column(self.frame, name)], name
+                    column = self.frame[resolve_column(self.frame, name)]
+                    learn = self.rows is not Rows.OTHER
+                    self.read[name] = with_numbers(
+                        read_column(column, name), column, name, self.memory, learn
                     )
                 return self.read[name]
             case Constant():

@@ -214,7 +214,7 @@ def as_numeric(site: Site, x: Value) -> np.ndarray:
     """As in R: text is read as numbers, and a factor gives the positions of its levels."""
     if site.knows("levels"):  # a factor at the fit, whatever new data store it as
         x = in_order(x, site.text)
-    if not isinstance(x, Factor):
+    if not isinstance(x, Factor) or x.numbers is not None:
         return numbers(x)
     if x.is_text:
         parsed = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce")

@@ -1,6 +1,7 @@
 """Users' tables as pandas frames, and their columns and per-row arguments by name."""
 
 import difflib
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -108,7 +109,8 @@ def resolve_column(frame: Any, name: Hashable) -> Hashable:
     ----------
     frame : DataFrame
     name : str
-        A column labelled with a number answers to that number as text, too.
+        A column labelled with a number answers to that number as text, too, and one such as
+        ``arm length`` to R's ``arm.length``.
 
     Examples
     --------
@@ -125,6 +127,8 @@ def resolve_column(frame: Any, name: Hashable) -> Hashable:
     if columns.is_unique and name in columns:
         return name
     matches = [label for label in columns if str(label) == str(name)]
+    if not matches and "." in str(name):
+        matches = [label for label in columns if _dotted(label) == _dotted(name)]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -133,6 +137,11 @@ def resolve_column(frame: Any, name: Hashable) -> Hashable:
         raise FormulaError(f"{name!r} is the data's index, not a column. Use data.reset_index().")
     advice = suggestion(str(name), map(str, columns)) or f"Its columns are: {listing(columns)}."
     raise FormulaError(f"The data has no column {name!r}. {advice}")
+
+
+def _dotted(name: Hashable) -> str:
+    """A name as R's read.csv spells it, but for the number of dots in a row."""
+    return re.sub(r"\W+", ".", str(name))
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

@@ -18,6 +18,7 @@ from lpquant.design.values import (
     Value,
     days_since_1970,
     is_missing,
+    is_words,
     merged,
     numbers,
 )
@@ -43,8 +44,9 @@ def _comparison(function: Function) -> Function:
         if isinstance(a, Dates) or isinstance(b, Dates):
             a, b = (as_date(side) if isinstance(side, Factor) else side for side in (a, b))
         missing = is_missing(a) | is_missing(b)
-        if not (isinstance(a, Factor) or isinstance(b, Factor)):
-            return _logical(function(numbers(a), numbers(b)), missing)
+        if not (is_words(a) or is_words(b)):
+            a, b = numbers(a), numbers(b)
+            return _logical(function(a, b), is_missing(a) | is_missing(b))
         if function not in (np.equal, np.not_equal):
             raise Misuse("text and factors are compared with ==, != or %in% only")
         left, right = (factors.as_factor(side, site.text) for side in (a, b))
@@ -57,7 +59,7 @@ def _comparison(function: Function) -> Function:
 def _is_in(x: Value, table: Value) -> Logical:
     if isinstance(x, Dates) and isinstance(table, Factor):
         table = as_date(table)
-    if not (isinstance(x, Factor) or isinstance(table, Factor)):
+    if not (is_words(x) or is_words(table)):
         return _logical(np.isin(numbers(x), numbers(table)))
     wanted, factor = set(factors.texts(table)), factors.as_factor(x, "The left side of %in%")
     return _logical(factor.lookup([level in wanted for level in factor.levels], False))
@@ -102,7 +104,7 @@ def combine(*items: Value) -> Value:
 
 def ifelse(site: Site, test: Value, yes: Value, no: Value) -> Value:
     chosen, missing = numbers(test) != 0, is_missing(test)
-    if isinstance(yes, Factor) or isinstance(no, Factor):
+    if is_words(yes) or is_words(no) or (isinstance(yes, Factor) and isinstance(no, Factor)):
         a, b = (factors.as_factor(branch, site.text) for branch in (yes, no))
         levels = list(dict.fromkeys([*a.levels, *b.levels]))
         codes = np.where(chosen, *(factors.with_levels(f, levels).codes for f in (a, b)))

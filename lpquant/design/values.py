@@ -46,6 +46,7 @@ class Factor:
     codes: np.ndarray
     levels: Sequence[str]
     is_text: bool = False
+    numbers: np.ndarray | None = None  # what each level stands for, if the levels are value labels
 
     def lookup(self, per_level: Sequence[float] | np.ndarray, missing: float) -> np.ndarray:
         """Spread one value for each level over the rows."""
@@ -113,9 +114,16 @@ def merged(factor: Factor) -> Factor:
     return Factor(factor.lookup(positions, -1), distinct.tolist(), factor.is_text)
 
 
+def is_words(value: Value) -> bool:
+    """Whether the value is text or a factor, with no numbers behind its levels."""
+    return isinstance(value, Factor) and value.numbers is None
+
+
 def numbers(value: Value) -> np.ndarray:
     if isinstance(value, Factor):
-        raise Misuse("it needs numbers, but is given text or a factor")
+        if value.numbers is None:
+            raise Misuse("it needs numbers, but is given text or a factor")
+        return value.lookup(value.numbers, np.nan)
     if isinstance(value, Basis):
         raise Misuse("it needs one column, but is given several")
     return np.asarray(value.values if isinstance(value, Logical | Dates) else value, dtype=float)
