@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpquant.design.limits import zero_matrix
+from lpquant.design.limits import check_size
 from lpquant.errors import CollinearError, InputError, import_extra
 from lpquant.inference.methods import check_choice, check_flag
 from lpquant.models.arrays import as_vector, rows_that_count
@@ -18,7 +18,10 @@ from lpquant.solvers.pipeline import SOLVERS
 _base: Any = import_extra("sklearn.base", "sklearn")
 _validation: Any = import_extra("sklearn.utils.validation", "sklearn")
 
-_SOLVERS = {**{name: name for name in SOLVERS}, "highs": "cvxpy"}
+_SOLVERS = {name: name for name in SOLVERS}
+_SOLVERS |= dict.fromkeys(["highs", "highs-ds", "highs-ipm"], "cvxpy")
+# A fit holds the design, and up to this many more arrays of its size while it works.
+_WORKING_COPIES = 3
 # A column is left out if those before it explain all but this share of it.
 _REDUNDANT = 1e-11
 
@@ -33,8 +36,10 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
     alpha : float
         The L1 penalty, with scikit-learn's meaning. Unlike there, the default is none.
     fit_intercept : bool
-    solver : {"auto", "simplex", "br", "cvxpy", "highs"}
-        As in `rq`. "highs" is "cvxpy".
+    solver : {"auto", "simplex", "br", "cvxpy", "highs", "highs-ds", "highs-ipm"}
+        As in `rq`. scikit-learn's three names for HiGHS all mean "cvxpy".
+    solver_options : None
+        For calls written for scikit-learn's estimator. An exact fit has nothing to tune.
 
     Attributes
     ----------
@@ -54,6 +59,7 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
 
     coef_: Floats
     intercept_: float
+    solver_options: None = None  # Estimators pickled by 0.1.0 lack it.
 
     def __init__(
         self,
@@ -62,11 +68,13 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
         alpha: float = 0.0,
         fit_intercept: bool = True,
         solver: str = "auto",
+        solver_options: None = None,
     ) -> None:
         self.quantile = quantile
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.solver = solver
+        self.solver_options = solver_options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sparse `X` is made dense, and a row of weight zero is absent."""
@@ -74,14 +82,24 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
             raise InputError(f"quantile must be a number between 0 and 1, not {self.quantile!r}.")
         check_flag("fit_intercept", self.fit_intercept)
         check_choice("solver", self.solver, _SOLVERS)
+        if self.solver_options not in (None, {}):
+            raise InputError(
+                f"solver_options must be None, not {self.solver_options!r}: the fit is exact, so "
+                "there is no tolerance or limit to set."
+            )
         if not (isinstance(self.alpha, Real) and 0.0 <= float(self.alpha) < math.inf):
             raise InputError(f"alpha must be a finite number, 0 or more, not {self.alpha!r}.")
         X, y = _validation.validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
 
         first = int(self.fit_intercept)
-        design = zero_matrix(X.shape[0], first + X.shape[1])
+        sparse = hasattr(X, "toarray")
+        check_size(X.shape[0], first + X.shape[1], 1 + _WORKING_COPIES * sparse)
+        design = np.zeros((X.shape[0], first + X.shape[1]), order="F")
         design[:, :first] = 1.0
-        design[:, first:] = X.toarray() if hasattr(X, "toarray") else X
+        if sparse:
+            X.astype(float).toarray(out=design[:, first:])
+        else:
+            design[:, first:] = X
         design, y, weights = _counted_rows(design, y, sample_weight)
         tau, solver = float(self.quantile), _SOLVERS[self.solver]
         if self.alpha:

@@ -1,7 +1,9 @@
 """The estimator, against scikit-learn's checks and its own QuantileRegressor."""
 
 import importlib
+import pickle
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ import lpquant as lq
 
 pytest.importorskip("sklearn")
 
-from sklearn import linear_model
+from sklearn import clone, linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -78,7 +80,14 @@ def test_grid_search():
 
 
 @pytest.mark.parametrize(
-    "setting", [{"quantile": 1.0}, {"alpha": -1}, {"solver": "x"}, {"fit_intercept": "no"}]
+    "setting",
+    [
+        {"quantile": 1.0},
+        {"alpha": -1},
+        {"solver": "x"},
+        {"fit_intercept": "no"},
+        {"solver_options": {"tol": 1}},
+    ],
 )
 def test_bad_settings(setting):
     with pytest.raises(lq.InputError, match=next(iter(setting))):
@@ -90,3 +99,28 @@ def test_a_missing_scikit_learn_names_its_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "lpquant.sklearn")
     with pytest.raises(ImportError, match=r"pip install .*\[sklearn\]"):
         importlib.import_module("lpquant.sklearn")
+
+
+@pytest.mark.parametrize("solver", ["highs", "highs-ds", "highs-ipm"])
+def test_a_call_written_for_scikit_learn(solver):
+    X, y, _ = sample()
+    settings = {"quantile": 0.31, "alpha": 0.01, "solver": solver, "solver_options": None}
+    theirs = linear_model.QuantileRegressor(**settings).fit(X, y)
+    np.testing.assert_allclose(QuantileRegressor(**settings).fit(X, y).coef_, theirs.coef_, 0, 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_an_estimator_pickled_by_the_first_release():
+    """0.1.0 made QuantileRegressor(0.9, alpha=0.01, solver="simplex"), fitted to Engel's data."""
+    stored = Path(__file__).with_name("reference") / "estimator_0.1.0.pickle"
+    old, engel = pickle.loads(stored.read_bytes()), lq.datasets.engel()
+    X, y = engel[["income"]], engel["foodexp"]
+    np.testing.assert_allclose(old.predict(X), 67.35087208 + 0.68629948 * X["income"], rtol=1e-8)
+    np.testing.assert_allclose(clone(old).fit(X, y).predict(X), old.predict(X), rtol=1e-14)
+    assert repr(old) == "QuantileRegressor(alpha=0.01, quantile=0.9, solver='simplex')"
+
+
+def test_a_sparse_matrix_too_large_to_fit_densely_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("lpquant.runtime.limits.free_bytes", lambda: 10**9)
+    with pytest.raises(lq.InputError, match="more memory than is free"):
+        QuantileRegressor().fit(sparse.eye(100_000, 1_000, format="csr"), np.zeros(100_000))

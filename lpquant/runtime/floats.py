@@ -12,3 +12,7 @@ ROUNDING = 2.0**-46
 
 # Stands for an optional array in a kernel's one signature.
 ABSENT: Floats = np.empty(0)
+
+# A decorator. Tie-breakers and the tails of kernels underflow by design, whatever the caller has
+# asked NumPy to raise.
+ignoring_underflow = np.errstate(under="ignore")

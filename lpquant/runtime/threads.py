@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from lpquant.errors import InputError
+from lpquant.runtime.limits import usable_cores
 from lpquant.runtime.progress import pulse
 
 Item = TypeVar("Item")
@@ -23,8 +24,7 @@ def thread_count() -> int:
     """LPQUANT_NUM_THREADS, or else the cores that this process may use."""
     asked = os.environ.get("LPQUANT_NUM_THREADS")
     if not asked:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, _MOST_THREADS)
+        return min(usable_cores(), _MOST_THREADS)
     if not asked.isdecimal() or int(asked) < 1:
         raise InputError(f"LPQUANT_NUM_THREADS must be a whole number from 1 up, not {asked!r}.")
     return int(asked)

@@ -204,7 +204,7 @@ def test_poly_does_not_depend_on_origin_or_unit(shift, unit):
 
 
 def test_a_design_larger_than_the_free_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("lpquant.design.limits._free_bytes", lambda: 10**9)
+    monkeypatch.setattr("lpquant.runtime.limits.free_bytes", lambda: 10**9)
     x = np.arange(100_000)
     with pytest.raises(InputError, match=r"100,000 rows and 5,000 columns needs 4\.0 GB"):
         build_design("y ~ factor(x %% 5000)", {"y": x, "x": x})
@@ -218,7 +218,7 @@ def test_splines_do_not_depend_on_units(unit):
 
 
 def test_bases_that_only_together_exceed_memory_are_refused_first(monkeypatch):
-    monkeypatch.setattr("lpquant.design.limits._free_bytes", lambda: 2**28)
+    monkeypatch.setattr("lpquant.runtime.limits.free_bytes", lambda: 2**28)
     formula = "y ~ " + " + ".join(f"poly(y + {k}, 20)" for k in range(20))
     with pytest.raises(InputError, match="100,000 rows and 400 columns"):
         build_design(formula, {"y": np.arange(100_000.0)})

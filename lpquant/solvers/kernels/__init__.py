@@ -1,11 +1,10 @@
 """The inner loops, compiled by Numba when this package is first imported and cached on disk.
 
 Each kernel has one signature and holds only plain loops, which keeps the compile short. None calls
-BLAS, so no result depends on a thread pool. Numba does not notice that a cached kernel's callee in
-another file has changed: after editing `dense.py` or `layout.py`, delete `__pycache__` here.
+BLAS, so no result depends on a thread pool.
 """
 
-from lpquant.solvers.kernels.compiler import announced_compile
+from lpquant.runtime.compiler import announced_compile
 
 with announced_compile():
     from lpquant.solvers.kernels.accurate import (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lpquant.runtime.compiler import DESIGN, GIVEN, INDICES, MATRIX, REAL, VECTOR, kernel
 from lpquant.runtime.floats import EPSILON, ROUNDING, Floats, Indices
-from lpquant.solvers.kernels.compiler import DESIGN, GIVEN, INDICES, MATRIX, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.dense import combine
 from lpquant.solvers.kernels.machine import fused_multiply_add
 from lpquant.solvers.kernels.tiles import TILE, load_tile, new_tile

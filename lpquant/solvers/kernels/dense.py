@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.compiler import GIVEN, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.kernels.compiler import GIVEN, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.solvers.layout import TINY
 
 

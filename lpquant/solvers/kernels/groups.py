@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from lpquant.runtime.floats import EPSILON, Floats, Indices
-from lpquant.solvers.kernels.accurate import solve_basis_rows
-from lpquant.solvers.kernels.compiler import (
+from lpquant.runtime.compiler import (
     DESIGN,
     GIVEN,
     INDICES,
@@ -13,6 +11,8 @@ from lpquant.solvers.kernels.compiler import (
     announced_compile,
     kernel,
 )
+from lpquant.runtime.floats import EPSILON, Floats, Indices
+from lpquant.solvers.kernels.accurate import solve_basis_rows
 from lpquant.solvers.kernels.dense import inverse_factor, solve_normal_equations
 from lpquant.solvers.kernels.passes import cross_products, measure, whiten
 from lpquant.solvers.kernels.pivots import enter_rows, pivot

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.compiler import INDICES, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.runtime.floats import Floats, Indices
-from lpquant.solvers.kernels.compiler import INDICES, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.dense import uniform
 from lpquant.solvers.layout import LOWER, ON_PLANE, RESIDUAL, UPPER
 

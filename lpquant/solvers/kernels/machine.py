@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from lpquant.solvers.kernels.compiler import INTEGER, REAL
+from lpquant.runtime.compiler import INTEGER, REAL
 
 _operation: Any = intrinsic  # Untyped, since Numba itself supplies the first argument.
 _INT32 = ir.IntType(32)

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from lpquant.runtime.floats import ROUNDING, Floats, Indices
-from lpquant.solvers.kernels.compiler import (
+from lpquant.runtime.compiler import (
     DESIGN,
     GIVEN,
     INDICES,
@@ -16,6 +15,7 @@ from lpquant.solvers.kernels.compiler import (
     VECTOR,
     kernel,
 )
+from lpquant.runtime.floats import ROUNDING, Floats, Indices
 from lpquant.solvers.kernels.dense import add_dots, tie_breaker, uniform
 from lpquant.solvers.kernels.tiles import (
     TILE,

@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from lpquant.runtime.floats import ROUNDING, Floats, Indices
-from lpquant.solvers.kernels.compiler import (
+from lpquant.runtime.compiler import (
     FLAG,
     GIVEN,
     INDICES,
@@ -19,6 +18,7 @@ from lpquant.solvers.kernels.compiler import (
     VECTOR,
     kernel,
 )
+from lpquant.runtime.floats import ROUNDING, Floats, Indices
 from lpquant.solvers.kernels.dense import add_dots, combine, tie_breaker
 from lpquant.solvers.kernels.line_search import find_stop
 from lpquant.solvers.layout import (

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from lpquant.runtime.floats import Floats
-from lpquant.solvers.kernels.compiler import (
+from lpquant.runtime.compiler import (
     INTEGER,
     MATRIX,
     REAL,
     announced_compile,
     kernel,
 )
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.kernels.pivots import enter_rows, pivot
 from lpquant.solvers.layout import LOWER, OPTIMAL, STEEPEST_EDGE, UPPER
 

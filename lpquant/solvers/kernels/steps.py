@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from lpquant.runtime.compiler import GIVEN, INDICES, MATRIX, PAIR, REAL, VECTOR, kernel
 from lpquant.runtime.floats import Floats, Indices
-from lpquant.solvers.kernels.compiler import GIVEN, INDICES, MATRIX, PAIR, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.dense import (
     add_dots,
     combine,

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import types
 
+from lpquant.runtime.compiler import DESIGN, GIVEN, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.kernels.compiler import DESIGN, GIVEN, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.solvers.kernels.machine import prefetch, reals_at, transpose_four
 
 TILE = 256

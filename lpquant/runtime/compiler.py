@@ -3,12 +3,14 @@
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import types
 from numba.core import event
+
+from lpquant.runtime.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,10 +38,9 @@ def kernel(
     }
 
     def compile_function(function: Function) -> Function:
-        try:
-            compiled = numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-            compiled = numba.njit(**options)(function)
+        compiled = numba.njit(**options)(function)
+        with suppress(RuntimeError, OSError):  # There is no folder to write to, or no source.
+            compiled._cache = KernelCache(function)
         compiled.compile(arguments)
         compiled.disable_compile()
         return cast(Function, compiled)
