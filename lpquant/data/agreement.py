@@ -1,138 +1,194 @@
-"""Read each of many files with `read_table`, and give each column one type that suits them all."""
+"""Read many files as one Dask DataFrame, and give each column one type that suits them all."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import partial
+from itertools import accumulate, groupby
+from typing import Any
 
 import dask.dataframe as dd
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from dask import delayed
+from dask.dataframe.utils import clear_known_categories
 
 from lpquant.data.computing import compute
-from lpquant.data.layout import NoRows
+from lpquant.data.layout import NoRows, Request, match_names
 from lpquant.data.reader import read_table
+from lpquant.data.typed import UNNAMED_INDEX
+from lpquant.data.values import convert_columns
 from lpquant.errors import FileError
 
 _TEXT = "string"
-_KINDS = {
-    "int64": "numbers",
-    "float64": "numbers",
-    "boolean": "logicals",
-    "datetime64[us]": "dates",
-    "category": "text",
-    _TEXT: "text",
-}
+_NUMBERS = ["int64", "Int64", "UInt64", "float64"]  # Each takes the place of those before it.
+_KINDS = dict.fromkeys(_NUMBERS, "numbers") | {"boolean": "logicals", "datetime64[us]": "dates"}
+_KINDS |= {"category": "text", _TEXT: "text"}
+_PARTITION_BYTES = 2**28
 
-
-class _Contents(NamedTuple):
-    """The type of each column of a file, which is None if the column has no values there."""
-
-    types: dict[str, str | None]
-    decimal_comma: bool
-
-
-@dataclass(frozen=True)
-class _Reader:
-    options: Mapping[str, Any]
-    types: Mapping[str, str] | None = None
-
-    def contents(self, file: str) -> _Contents | None:
-        try:
-            frame = read_table(file, **self.options)
-        except FileError as error:
-            if isinstance(error.__cause__, NoRows):
-                return None
-            raise
-        types = {str(name): _type(column) for name, column in frame.items()}
-        return _Contents(types, frame.attrs.get("decimal") == ",") if len(frame) else None
-
-    def rows(self, file: str) -> pd.DataFrame:
-        assert self.types is not None
-        frame = read_table(file, **self.options)
-        found = {name: _type(frame[name]) if name in frame else "absent" for name in self.types}
-        if not all(_fits(found[name], agreed) for name, agreed in self.types.items()):
-            raise FileError(f"'{file}' has changed since it was first read. Read the files again.")
-        columns = {name: frame[name] if found[name] else None for name in self.types}
-        return pd.DataFrame(columns, frame.index).astype(self.types)
+Types = dict[str, Any]  # None stands for a column that has no values in a file.
 
 
 def read_in_agreement(
-    files: Sequence[str],
-    wanted: Sequence[str],
-    all_columns: bool,
-    labels: Sequence[str],
-    reading: Mapping[str, Any],
+    folder_keys: Mapping[str, Any], request: Request, reading: dict[str, Any], is_parquet: bool
 ) -> Any:
-    """A partition for each file that has rows."""
-    reader = _Reader({"columns": wanted, "all_columns": all_columns, "labels": labels, **reading})
-    found = _survey(reader, files)
-    if not reading.get("decimal") and len({own.decimal_comma for own in found.values()}) > 1:
-        # One file's 1,5 tells what another's 1.200 means. A plain 1.5 is then an error.
-        reader = _Reader({**reader.options, "decimal": ","})
-        found = _survey(reader, files)
-
-    present = list(dict.fromkeys(name for own in found.values() for name in own.types))
+    """Partitions of the files that have rows, with a column for each key of their folders."""
+    files = list(folder_keys)
+    keys = pd.DataFrame(list(folder_keys.values()), files, dtype=object)
+    keys = convert_columns(
+        keys.set_axis(match_names(list(keys), request), axis=1), Request((), False), None
+    )
+    keys = keys.astype({name: _type(column) or "float64" for name, column in keys.items()})
+    alike = _alike_parquet(files, request) if is_parquet else None
+    read, pieces, meta = alike or _surveyed(files, request, reading)
+    keys = keys[[name for name in keys if name not in meta]]
+    meta = clear_known_categories(meta.join(keys.iloc[:0].reset_index(drop=True)))
+    owned = [(piece, keys.loc[[piece[0]]]) for piece in pieces]
+    rows = partial(_partition, read, list(meta))
+    frame = dd.from_map(rows, owned, meta=meta, enforce_metadata=False, label="read")
     # If a wanted column is nowhere, all are kept, so that the formula's error can list them.
-    keep_all = all_columns or not set(wanted) <= set(present)
-    types = {}
-    for name in present:
-        if all_columns or name in wanted:
-            types[name] = _agreed_type(name, found, name in labels)
-        elif keep_all and all(name in own.types for own in found.values()):
-            types[name] = _TEXT
-    as_text = [name for name, agreed in types.items() if agreed == _TEXT]
-    reader = replace(reader, options={**reader.options, "text": as_text}, types=types)
-    meta = pd.DataFrame(columns=list(types)).astype(types)
-    return dd.from_map(reader.rows, list(found), meta=meta, enforce_metadata=False, label="read")
+    keep_all = request.all_columns or not set(request.wanted) <= set(meta)
+    return frame if keep_all else frame[[name for name in meta if name in request.wanted]]
 
 
-def _survey(reader: _Reader, files: Sequence[str]) -> dict[str, _Contents]:
-    found = compute([delayed(reader.contents)(file) for file in files], "Checking the files")
-    filled = {file: own for file, own in zip(files, found, strict=True) if own is not None}
-    if not filled:
+def _partition(read: Any, names: list[str], owned: Any, columns: Any = None) -> pd.DataFrame:
+    """Dask gives the `columns` that a computation needs."""
+    piece, keys = owned
+    names = names if columns is None else list(columns)
+    frame = read(*piece, [name for name in names if name not in keys])
+    return frame.assign(**{name: keys[name].array.repeat(len(frame)) for name in keys})[names]
+
+
+def _alike_parquet(files: list[str], request: Request) -> Any:
+    """Read by row groups and columns, with no survey. None unless all files have the same types."""
+    pieces, layouts = [], set()
+    for file in files:
+        try:
+            footer = pq.read_metadata(file)
+        except (OSError, ValueError) as error:
+            raise FileError(f"Cannot read '{file}': {error}") from error
+        if footer.num_rows:
+            own = footer.schema.to_arrow_schema()
+            indexes = (own.pandas_metadata or {}).get("index_columns", [])
+            if any(isinstance(index, dict) and index["name"] for index in indexes):
+                return None  # A named range of numbers, which is in no column.
+            schema = pa.schema(field for field in own if not UNNAMED_INDEX.match(field.name))
+            stored = dict(zip(match_names(schema.names, request), schema.names, strict=True))
+            layouts.add(frozenset(field for field in schema if request.uses(field.name)))
+            ends = accumulate(
+                footer.row_group(n).total_byte_size for n in range(footer.num_row_groups)
+            )
+            runs = groupby(enumerate(ends), lambda group: group[1] // _PARTITION_BYTES)
+            pieces += [(file, [n for n, _ in run], stored) for _, run in runs]
+    if len(layouts) != 1:
+        return None
+    return _row_groups, pieces, _from_arrow(schema.empty_table().rename_columns(list(stored)))
+
+
+def _row_groups(file: str, groups: list[int], stored: dict[str, str], names: list[str]) -> Any:
+    with pq.ParquetFile(file) as opened:
+        table = opened.read_row_groups(groups, [stored[name] for name in names])
+    return _from_arrow(table).set_axis(names, axis=1)
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    """Whole numbers and logicals keep their type where some are missing."""
+    nullable = {
+        pa.int64(): pd.Int64Dtype(),
+        pa.uint64(): pd.UInt64Dtype(),
+        pa.bool_(): pd.BooleanDtype(),
+    }
+    gaps = {column.type: nullable.get(column.type) for column in table.columns if column.null_count}
+    floats = [
+        (f.name, pa.float64() if pa.types.is_decimal(f.type) else f.type) for f in table.schema
+    ]
+    table = table.cast(pa.schema(floats)) if floats else table
+    return table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=gaps.get)
+
+
+def _surveyed(files: list[str], request: Request, reading: dict[str, Any]) -> Any:
+    """Read each file with `read_table`, and once beforehand to find its types."""
+    asked = {
+        "columns": request.wanted,
+        "all_columns": request.all_columns,
+        "labels": request.labels,
+    }
+    options = asked | reading
+    seen = compute([delayed(_contents)(file, options) for file in files], "Checking the files")
+    found = {file: own[0] for file, own in zip(files, seen, strict=True) if own}
+    if not found:
         raise FileError(f"None of the files has any rows, from '{files[0]}' on.")
-    return filled
+    if "decimal" not in reading and len({own[1] for own in seen if own}) > 1:
+        # One file's 1,5 tells what another's 1.200 means. A plain 1.5 is then an error.
+        return _surveyed(files, request, reading | {"decimal": ","})
+    types = {}
+    for name in dict.fromkeys(name for own in found.values() for name in own):
+        if request.all_columns or name in request.wanted:
+            types[name] = _agreed_type(name, found, name in request.labels)
+        elif all(name in own for own in found.values()):
+            types[name] = _TEXT
+    text = [name for name in types if types[name] == _TEXT and request.uses(name)]
+    meta = pd.DataFrame(columns=list(types)).astype(types)
+    return _rows, [(file, options | {"text": text}, types) for file in found], meta
 
 
-def _type(column: pd.Series) -> str | None:
+def _contents(file: str, options: dict[str, Any]) -> tuple[Types, bool] | None:
+    """A file's types, and whether it shows decimal commas."""
+    try:
+        frame = read_table(file, **options)
+    except FileError as error:
+        if isinstance(error.__cause__, NoRows):
+            return None
+        raise
+    types = {str(name): _type(column) for name, column in frame.items()}
+    return (types, frame.attrs.get("decimal") == ",") if len(frame) else None
+
+
+def _rows(file: str, options: dict[str, Any], types: Types, names: list[str]) -> pd.DataFrame:
+    frame, types = read_table(file, **options), {name: types[name] for name in names}
+    found = {name: _type(frame[name]) for name in names if name in frame}
+    if not all(name in found and _widest([found[name], own]) == own for name, own in types.items()):
+        raise FileError(f"'{file}' has changed since it was first read. Read the files again.")
+    columns = {name: frame[name] if found[name] else None for name in names}
+    return pd.DataFrame(columns, frame.index).astype(types)
+
+
+def _type(column: pd.Series) -> Any:
     if column.isna().all():
         return None
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return pd.DatetimeTZDtype("us", column.dtype.tz)
     content = pd.api.types.infer_dtype(column)
-    if content == "integer" and column.dtype.kind == "i" and not column.hasnans:
-        return "int64"
     if content in ("integer", "floating", "decimal", "mixed-integer-float"):
-        return "float64"
+        # Whole numbers with gaps must not make floats of another file's long identifiers.
+        own = column.convert_dtypes().dtype if column.hasnans else column.dtype
+        whole = "UInt64" if str(own).lower() == "uint64" else "Int64" if column.hasnans else "int64"
+        return whole if own.kind in "iu" else "float64"
     if content in ("datetime64", "datetime", "date"):
         return "datetime64[us]"
     return "boolean" if content == "boolean" else _TEXT
 
 
-def _agreed_type(name: str, found: Mapping[str, _Contents], is_label: bool) -> str:
-    examples: dict[str | None, str] = {}
-    for file, own in found.items():
-        if name not in own.types:
-            raise FileError(f"'{file}' has no column {name!r}, which other files have. Add it.")
-        examples.setdefault(own.types[name], file)
-    if len(examples) == 1:
-        return next(iter(examples)) or "float64"
-    kinds = {_KINDS[own]: file for own, file in examples.items() if own is not None}
+def _agreed_type(name: str, found: Mapping[str, Types], is_label: bool) -> Any:
+    for file in (file for file, own in found.items() if name not in own):
+        raise FileError(f"'{file}' has no column {name!r}, which other files have. Add it.")
+    filled = {file: own[name] for file, own in found.items() if own[name]}
+    kinds = {_KINDS.get(own, "times with an offset"): file for file, own in filled.items()}
     if len(kinds) > 1 and not is_label:
         (one, here), (other, there), *_ = kinds.items()
         raise FileError(
             f"Column {name!r} holds {one} in '{here}' but {other} in '{there}'. Correct one of "
             "them. If the column holds labels, use it in factor(), or name it in labels=."
         )
-    if list(kinds) == ["numbers"]:
-        return "float64"
-    own_types = [own for own in examples if own is not None]
-    return own_types[0] if len(own_types) == 1 else _TEXT
+    return _widest([own[name] for own in found.values()])
 
 
-def _fits(found: str | None, agreed: str) -> bool:
-    """Whether a column of one type can take the other without loss."""
-    if found is None:
-        return agreed != "int64"
-    widens = (found, agreed) == ("int64", "float64") or (agreed == _TEXT and found != "absent")
-    return found == agreed or widens
+def _widest(types: list[Any]) -> Any:
+    """The type that holds the values of all of these."""
+    own = set(filter(None, types))
+    if own <= set(_NUMBERS):
+        return max(own | {"Int64"} if None in types else own, key=_NUMBERS.index)
+    if len(own) > 1 and not own & set(_KINDS):
+        return pd.DatetimeTZDtype("us", "UTC")
+    return own.pop() if len(own) == 1 else _TEXT

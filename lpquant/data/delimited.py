@@ -3,24 +3,27 @@
 import csv
 import io
 import re
-import warnings
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
+from statistics import mode
 from typing import Any
 
 import pandas as pd
 
-from lpquant.data.layout import HEADER_ROWS, count_matches, find_header, is_data, name_columns
-from lpquant.data.numbers import EITHER_WAY, looks_numeric
-from lpquant.data.values import MISSING
+from lpquant.data.layout import HEADER_ROWS, Request, as_table, count_matches, find_header, is_data
+from lpquant.data.numbers import EITHER_WAY, as_integers, long_columns, looks_numeric
+from lpquant.data.values import MISSING, convert_columns
 from lpquant.errors import FileError
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_BYTES = 2**20
+_TYPED_ROWS = 1000
+_COMMENT = re.compile(r"#(?![0-9]|N/A|NV)")
+_COMMENT_MARK = re.compile(r"^#+ +(?!of )")
 _ONE_LINE = re.compile(r'(?:[^"\r\n]|"[^"\r\n]*")*+\r?\n')
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,0*[1-9][0-9]*")
 # Before 3.1, pandas' default parser can be wrong in the last digit; since then the option warns.
@@ -52,44 +55,60 @@ class _Split:
         return count_matches(self.header, wanted), regular, splits and self.sep != " ", in_numbers
 
 
-def read_delimited(
-    content: bytes,
-    path: str | None,
-    wanted: Sequence[str],
-    sep: str | None,
-    decimal: str | None,
-    text: Sequence[str],
-) -> tuple[pd.DataFrame, str, str]:
-    """The table, indexed by its rows' numbers, with the separator and decimal mark it was read by.
-
-    `content` is UTF-8, and `path` is a file that holds the same bytes, if there is one.
-    """
+def read_delimited(content: bytes, path: str | None, request: Request) -> pd.DataFrame:
+    """The table, indexed by its rows' numbers. `content` is UTF-8, as is any file at `path`."""
     if b"\0" in content:
         raise FileError("It is not text. Save it as CSV, or give its --encoding.")
     sample = content[:_SAMPLE_BYTES].decode("utf-8-sig", errors="ignore")
-    lines = list(islice(io.StringIO(sample, newline=""), HEADER_ROWS))
-    splits = [_split(lines, each, wanted) for each in ([sep] if sep else _SEPARATORS)]
-    split = max(splits, key=lambda each: each.merit(wanted))
-    if is_data(split.header) and not count_matches(split.header, wanted):
-        raise FileError("It has no header. Add a first row that names the columns.")
+    split = split_top(sample, request)
+    if is_data(split.header) and not count_matches(split.header, request.wanted):
+        raise FileError("It has no header. Add one, or give --no-header for the names V1, V2, ...")
+    if split.sep == " " and 0 < max(map(len, split.body), default=0) < len(split.header):
+        raise FileError(
+            "Its header has more names than any row has cells. Quote names with spaces."
+        )
     header = [""] * _has_row_names(split, sample) + split.header
-    mark = decimal or ("," if _has_decimal_commas(split) else ".")
-    as_text = [n for n in range(len(header)) if not decimal and _may_be_thousands(split, n)]
-    as_text += [n for n, cell in enumerate(header) if text and count_matches([cell], text)]
+    mark = request.decimal or ("," if _has_decimal_commas(split) else ".")
+    as_text = [n for n in range(len(header)) if not request.decimal and _may_be_thousands(split, n)]
+    as_text += [n for n, cell in enumerate(header) if count_matches([cell], request.text)]
     body = _read_body(content, path, split, len(header), as_text, mark)
-    return name_columns(body, header), split.sep, mark
+    return convert_columns(as_table(body, header, request), replace(request, sep=split.sep), mark)
 
 
-def _split(lines: list[str], sep: str, wanted: Sequence[str]) -> _Split:
+def split_top(text: str, request: Request, most_lines: int | None = HEADER_ROWS) -> _Split:
+    """The first rows, as split by the separator that suits them best."""
+    lines = list(islice(io.StringIO(text, newline=""), most_lines))
+    splits = [
+        _split(lines, sep, request) for sep in ([request.sep] if request.sep else _SEPARATORS)
+    ]
+    return max(splits, key=lambda each: each.merit(request.wanted))
+
+
+def _split(lines: list[str], sep: str, request: Request) -> _Split:
     stripped = (line.strip() if sep == " " else line for line in lines)
     reader = csv.reader(stripped, delimiter=sep, skipinitialspace=True)
-    rows, ends = [], []
+    rows, ends = [], [0]
     for row in reader:
         rows.append(row)
         ends.append(reader.line_num)
-    place = find_header(rows, wanted)
-    body = [row for row in rows[place + 1 :] if any(row)]
-    return _Split(sep, rows[place], place + 1, "".join(lines[: ends[place]]), body)
+    comments = [n for n in range(len(rows)) if _COMMENT.match(lines[ends[n]])]
+    plain = [n for n, row in enumerate(rows) if any(row) and n not in comments]
+    width = max((len(rows[n]) for n in plain), default=0)
+    for row in (rows[n] for n in comments):  # NumPy's savetxt writes its header as a comment.
+        if row[0] == "#" and len(row) > width:
+            del row[0]
+        elif not count_matches(row[:1], request.wanted):
+            row[0] = _COMMENT_MARK.sub("", row[0])
+    if request.header or not plain:
+        start = find_header(rows, request.wanted, comments) + 1
+        header = rows[start - 1]
+    else:
+        start, header = (
+            plain[0],
+            [f"V{n + 1}" for n in range(mode(len(rows[n]) for n in plain[::-1]))],
+        )
+    body = [row for row in rows[start:] if any(row)]
+    return _Split(sep, header, start, "".join(lines[: ends[start]]), body)
 
 
 def _has_row_names(split: _Split, text: str) -> bool:
@@ -130,23 +149,27 @@ def _read_body(
 
 
 def _read_csv(content: bytes, path: str | None, header_text: str, **options: Any) -> pd.DataFrame:
-    """Parse in blocks, which is twice as fast, unless they disagree on a type or fail."""
-
-    read = partial(pd.read_csv, compression=None, **options, **EXACT_FLOATS)
-
-    file = io.BytesIO(content)
     start = len(header_text.encode()) + len(BOM_UTF8) * content.startswith(BOM_UTF8)
-    with (
-        suppress(pd.errors.DtypeWarning, pd.errors.ParserError),
-        warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning),
-    ):
-        # pandas uses several threads, but only on a path. It might skip titles wrongly there.
-        if path and len(content) > _SAMPLE_BYTES and _ONE_LINE.fullmatch(header_text):
-            return read(path, skiprows=1)
+
+    def read(source: str | None = None, **more: Any) -> pd.DataFrame:
+        file = io.BytesIO(content)
         file.seek(start)
-        return read(file)
-    file.seek(start)
-    return read(file, low_memory=False)
+        settings = {"compression": None, "low_memory": False, **options, **EXACT_FLOATS, **more}
+        return pd.read_csv(source or file, skiprows=int(bool(source)), **settings)
+
+    body = None
+    if len(content) > _SAMPLE_BYTES:
+        # Blocks are twice as fast, but pandas warns if they disagree, so all get the first's types.
+        # It uses several threads, but only on a path, where it might skip titles wrongly.
+        with suppress(ValueError):
+            kinds = {n: dtype.kind for n, dtype in read(nrows=_TYPED_ROWS).dtypes.items()}
+            types = {n: float if kind in "if" else str for n, kind in kinds.items()}
+            body = read(_ONE_LINE.fullmatch(header_text) and path, dtype=types, low_memory=True)
+            body = as_integers(body, [n for n, kind in kinds.items() if kind == "i"])
+    body = read() if body is None else body
+    if long := long_columns(body):
+        body[long] = read(dtype=str)[long]
+    return body
 
 
 def _has_decimal_commas(split: _Split) -> bool:

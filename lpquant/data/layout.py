@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
 import pandas as pd
 
-from lpquant.data.numbers import looks_numeric
+from lpquant.data.numbers import NUMERIC_DATE, as_integers, looks_numeric
 from lpquant.errors import FileError
 
 HEADER_ROWS = 200
@@ -23,12 +24,46 @@ class NoRows(FileError):
     """A file holds no rows of data, which among many files is no error."""
 
 
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `read_table`, with the labels among the `wanted` columns."""
+
+    wanted: Sequence[str] = ()
+    all_columns: bool = True
+    labels: Sequence[str] = ()
+    text: Sequence[str] = ()
+    header: bool = True
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+
+    def uses(self, name: str) -> bool:
+        return self.all_columns or bool(count_matches([name], self.wanted))
+
+
+def choose_table(titles: list[str], top_rows: Callable[[str], Rows], request: Request) -> str:
+    """The sheet that was asked for, or else the one with most of the wanted names."""
+    if (sheet := request.sheet) is not None:
+        known = {str(n): title for n, title in enumerate(titles, 1)}
+        known |= {title.casefold(): title for title in titles} | {title: title for title in titles}
+        if found := known.get(str(sheet), known.get(str(sheet).casefold())):
+            return found
+        raise FileError(f"It has no sheet {sheet!r}. Give --sheet one of {titles}, or 1, 2, ...")
+    filled = {title: top for title in titles if any(map(any, top := top_rows(title)))}
+    matches = {t: max(count_matches(row, request.wanted) for row in filled[t]) for t in filled}
+    best = [title for title, count in matches.items() if count == max(matches.values())]
+    if len(best) > 1:
+        raise FileError(f"The data could be in any of {best}. Choose one with --sheet.")
+    return (best or titles)[0]
+
+
 def count_matches(cells: Sequence[str], wanted: Sequence[str]) -> int:
     """How many of the wanted names are among the cells."""
     return len(set(map(_key, wanted)) & set(map(_key, cells))) if wanted else 0
 
 
-def find_header(rows: Rows, wanted: Sequence[str]) -> int:
+def find_header(rows: Rows, wanted: Sequence[str], comments: Sequence[int] = ()) -> int:
     """The row with most of the wanted names; failing that, the fullest one above the numbers."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
@@ -42,10 +77,14 @@ def find_header(rows: Rows, wanted: Sequence[str]) -> int:
     ]
     # Of equally full rows, the one after a blank row is the header.
     block = list(accumulate(count == 0 and first is not None for count in filled))
-    plain = [not "".join(row[:1]).startswith("#") for row in rows]  # not a comment
-    likely = max(
-        above, key=lambda n: (not numeric[n], filled[n], block[n], plain[n]), default=first
-    )
+    # A comment is the header only if it is the last with a name for each column, as NumPy's is.
+    claims = [
+        (not numeric[n], count * (count == width), block[n], 0, n)
+        if n in comments
+        else (not numeric[n], count, block[n], 1, -n)
+        for n, count in enumerate(filled)
+    ]
+    likely = max(above, key=claims.__getitem__, default=first)
     return max(
         range(len(rows)), key=lambda n: (count_matches(rows[n], wanted), n == likely, filled[n])
     )
@@ -56,29 +95,34 @@ def is_data(cells: Sequence[str]) -> bool:
     return all(looks_numeric(cell) for cell in cells if cell.strip())
 
 
-def name_columns(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
+def as_table(body: pd.DataFrame, header: Sequence[str], request: Request) -> pd.DataFrame:
     """Put the header on the rows, leaving out empty columns and R's row names."""
     names = [" ".join(cell.split()) for cell in header]
     body = body.set_axis(range(body.shape[1]), axis=1)
     used = [n for n, name in enumerate(names) if name or body[n].notna().any()]
     if len(used) > 1 and names[used[0]] in _ROW_NAME_HEADERS and _names_rows(body[used[0]]):
         used = used[1:]
-    return body[used].set_axis([names[n] or f"V{n + 1}" for n in used], axis=1)
+    names = match_names([names[n] or f"V{n + 1}" for n in used], request)
+    return trim_rows(body[used].set_axis(names, axis=1))
 
 
 def _names_rows(column: pd.Series) -> bool:
-    """R's row names are distinct. pandas' row numbers repeat where frames were stacked."""
+    """R's row names are distinct. pandas' row numbers repeat if stacked, and its dates are data."""
     cells = column.dropna()
+    if NUMERIC_DATE.fullmatch(str(cells.iloc[0]) if len(cells) else ""):
+        return False
     return cells.is_unique or (cells.dtype.kind in "if" and bool((cells % 1 == 0).all()))
 
 
-def match_names(names: Sequence[str], wanted: Sequence[str], all_wanted: bool) -> list[str]:
+def match_names(names: Sequence[str], request: Request) -> list[str]:
     """Spell the wanted columns as the caller does, and number the repeats among the others."""
-    renamed = list(names)
+    renamed, wanted = list(names), request.wanted
     for name in wanted:
-        places = [n for n, cell in enumerate(names) if cell == name] or [
+        alike = [
             n for n, cell in enumerate(names) if cell not in wanted and _key(cell) == _key(name)
         ]
+        places = [n for n, cell in enumerate(names) if cell == name]
+        places = places or [n for n in alike if len(names[n]) == len(name)] or alike
         if len(places) > 1:
             rivals = " and ".join(repr(names[n]) for n in places)
             raise FileError(f"The columns {rivals} could each be {name!r}. Rename one.")
@@ -87,7 +131,7 @@ def match_names(names: Sequence[str], wanted: Sequence[str], all_wanted: bool) -
     seen: Counter[str] = Counter()
     for place, name in enumerate(renamed):
         if seen[name]:
-            if all_wanted:
+            if request.all_columns:
                 raise FileError(f"Two columns are named {name!r}. Rename one.")
             renamed[place] = f"{name}.{seen[name]}"
         seen[name] += 1
@@ -104,12 +148,8 @@ def trim_rows(body: pd.DataFrame) -> pd.DataFrame:
         last = str(column.iloc[-1]).strip()
         if _SUMMARY.fullmatch(last) and (column == column.iloc[-1]).sum() == 1:
             raise FileError(f"Row {kept.index[-1]} is a summary ({last!r}), not data. Delete it.")
-    if len(kept) < len(body):
-        # The empty rows made floats of whole numbers.
-        floats = kept.select_dtypes("float")
-        whole = ((floats % 1 == 0) & (floats.abs() < 2**53)).all()
-        kept = kept.astype(dict.fromkeys(whole.index[whole], "int64"))
-    return kept
+    # The empty rows made floats of whole numbers.
+    return as_integers(kept, list(kept)) if len(kept) < len(body) else kept
 
 
 def _without_gaps(body: pd.DataFrame) -> pd.DataFrame:
@@ -128,6 +168,6 @@ def _without_gaps(body: pd.DataFrame) -> pd.DataFrame:
 
 @lru_cache(maxsize=2**15)
 def _key(name: str) -> str:
-    """A name as R's make.names would spell it, in one case."""
-    dotted = re.sub(r"\W", ".", unicodedata.normalize("NFC", " ".join(name.split()))).casefold()
+    """A name as R's make.names would spell it, in one case and with one dot for several."""
+    dotted = re.sub(r"\W+", ".", unicodedata.normalize("NFC", name.strip())).casefold()
     return f"x{dotted}" if re.match(r"[0-9_]|\.", dotted) else dotted

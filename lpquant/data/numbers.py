@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,22 @@ _CURRENCY = r"[$€£¥₹]"
 # A column of such cells reads as decimals or as thousands, with nothing to tell which.
 EITHER_WAY = re.compile(r"\s*[-+]?([1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,3})\s*")
 _NUMBER_LIKE = re.compile(rf"\s*[-+−(<>]?{_CURRENCY}?\s?[.,]?[0-9][0-9.,'’\s]*([eE][-+]?[0-9]+)?")
+NUMERIC_DATE = re.compile(
+    r"[0-9]{1,4}(?:-[0-9]{1,2}-|/[0-9]{1,2}/|\.[0-9]{1,2}\.)[0-9]{1,4}(?:[ T].*)?"
+)
+LONG = 2**53  # From here on, floats merge neighbouring whole numbers.
+
+
+def long_columns(frame: pd.DataFrame) -> list[Any]:
+    """The columns of floats that may have been whole numbers with more digits."""
+    return [n for n, c in frame.items() if c.dtype == float and LONG <= c.abs().max() < np.inf]
+
+
+def as_integers(frame: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
+    """Make integers of those of the columns whose floats are all whole."""
+    floats = ((name, frame[name].to_numpy()) for name in names if frame[name].dtype == float)
+    whole = [name for name, x in floats if (x == np.rint(x)).all() and (abs(x) < LONG).all()]
+    return frame.astype(dict.fromkeys(whole, "int64"))
 
 
 def looks_numeric(cell: str) -> bool:

@@ -2,18 +2,20 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-from lpquant.data.layout import match_names
+from lpquant.data.reader import asking_for
 from lpquant.data.sources import MOST_BYTES
 from lpquant.errors import FileError, InputError, import_extra
 
 _SUFFIXES = {".parquet", ".parq", ".pq", ".csv", ".tsv", ".txt", ".tab", ".dat", ".part"}
 _NOT_DATA = {".md", ".pdf", ".png", ".svg", ".html", ".tex", ".py", ".r", ".ipynb", ".log"}
 _COMPRESSED = {".gz", ".bz2", ".xz", ".zip"}
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _CONNECT_SECONDS = 10
 
 
@@ -62,13 +64,10 @@ def read_partitions(
     import_extra("dask.dataframe", "dask")
     from lpquant.data.agreement import read_in_agreement
 
-    files, labels = _files(os.path.expanduser(path)), _names(labels)
-    wanted = list(dict.fromkeys([*_names(() if columns is None else columns), *labels]))
-    all_columns = all_columns or columns is None
-    plain = all(value is None for value in reading.values())
-    if plain and (frame := _alike_parquet(files, wanted, all_columns)) is not None:
-        return frame
-    return read_in_agreement(files, wanted, all_columns, labels, reading)
+    name, request = os.path.expanduser(path), asking_for(columns, all_columns, labels)
+    keys = _folder_keys(name, _files(name))
+    reading = {option: value for option, value in reading.items() if value is not None}
+    return read_in_agreement(keys, request, reading, not reading and all(map(_is_parquet, keys)))
 
 
 @contextmanager
@@ -101,8 +100,20 @@ def connect(address: str | None) -> Iterator[None]:
         yield
 
 
-def _names(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _folder_keys(path: str, files: list[str]) -> dict[str, dict[str, str | None]]:
+    """For each file, what the folders such as year=2024 below the named one say of its rows."""
+    root = Path(os.path.abspath(path))
+    while not root.is_dir():
+        root = root.parent
+    keys = {}
+    for file in files:
+        pairs = (part.split("=", 1) for part in Path(file).parent.parts[len(root.parts) :])
+        keys[file] = {
+            unquote(pair[0]): None if pair[1] == _NULL_KEY else unquote(pair[1])
+            for pair in pairs
+            if len(pair) == 2
+        }
+    return keys
 
 
 def _files(path: str) -> list[str]:
@@ -156,32 +167,3 @@ def _is_parquet(file: str | Path) -> bool:
             return opened.read(4) == b"PAR1"
     except OSError as error:
         raise FileError(f"Cannot read '{file}': {error.strerror}.") from error
-
-
-def _alike_parquet(files: Sequence[str], wanted: Sequence[str], all_columns: bool) -> Any:
-    """Dask's own reader, which trusts the first file. None unless all files agree with that."""
-    import dask.dataframe as dd
-    import pyarrow.parquet as pq
-
-    if not all(map(_is_parquet, files)):
-        return None
-    filled, layouts = [], set()
-    for file in files:
-        try:
-            footer = pq.read_metadata(file)
-        except (OSError, ValueError) as error:
-            raise FileError(f"Cannot read '{file}': {error}") from error
-        if footer.num_rows:
-            schema = footer.schema.to_arrow_schema()
-            names = match_names(schema.names, wanted, all_columns)
-            fields = zip(names, schema.names, schema.types, strict=True)
-            layouts.add(frozenset(own for own in fields if all_columns or own[0] in wanted))
-            filled.append(file)
-    if len(layouts) != 1:
-        return None
-    frame = dd.read_parquet(filled, index=False)
-    names = match_names(list(frame.columns), wanted, all_columns)
-    spelling = {old: new for old, new in zip(frame.columns, names, strict=True) if old != new}
-    if not all_columns and set(wanted) <= set(names):  # Else the error lists the other columns.
-        frame = frame[[old for old in frame.columns if spelling.get(old, old) in wanted]]
-    return frame.rename(columns=spelling) if spelling else frame

@@ -1,25 +1,24 @@
 """Give each column of text its type: numbers, logicals, dates or levels."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from lpquant.data.numbers import are_quantities, parse_numbers
+from lpquant.data.layout import Request
+from lpquant.data.numbers import LONG, NUMERIC_DATE, are_quantities, parse_numbers
 from lpquant.errors import FileError
 
 MISSING = ["", ".", "NA", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
 MISSING += [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]  # Stata's extended codes
 _LOGICAL = {"true": True, "false": False}
-_DATE = (
-    r"(?:[0-9]{1,4}(?:-[0-9]{1,2}-|/[0-9]{1,2}/|\.[0-9]{1,2}\.)[0-9]{1,4}(?:[ T].*)?"
-    r"|.{0,30}\b[A-Za-z]{3,9}\b.{0,30}[0-9]{4})"
-)
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_NO_CENTURY = rf"[0-9][0-9]?(?:[-/.][0-9][0-9]?[-/.]|[- ]?{_MONTH}[- ]?)[0-9][0-9](?:[ T].*)?"
+_DATE = rf"(?:{NUMERIC_DATE.pattern}|.{{0,30}}\b[A-Za-z]{{3,9}}\b.{{0,30}}[0-9]{{4}}|{_NO_CENTURY})"
+_OFFSET = r":[0-9.]+ ?(Z|[-+][0-9]{2}:?(?:[0-9]{2})?)$"
 _DATE_FORMATS = ["%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y"]
 _DATE_FORMATS += ["%B %d, %Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
-_DATE_FORMATS += ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y"]
 _MOST_QUANTITY_LEVELS = 20
 _AS_LABELS = "If the column holds labels, use it in factor(), or name it in labels=."
 
@@ -32,6 +31,7 @@ class _TextColumn:
     rows: pd.Index
     codes: np.ndarray
     cells: pd.Series
+    stored: pd.Series  # the cells that a workbook holds as numbers
 
     @classmethod
     def of(cls, name: str, column: pd.Series) -> "_TextColumn":
@@ -39,12 +39,15 @@ class _TextColumn:
         cells = pd.Series(distinct).astype(str).str.strip()
         if cells.str.contains("[^ -~]").any():  # An accent may be stored in its letter or after it.
             cells = cells.str.normalize("NFC")
-        return cls(name, column.index, codes, cells[~cells.isin(MISSING)])
+        held = enumerate(distinct if distinct.dtype == object else ())
+        stored = pd.Series({n: cell for n, cell in held if type(cell) in (int, float)}, dtype=float)
+        return cls(name, column.index, codes, cells[~cells.isin(MISSING)], stored)
 
     @cached_property
     def readings(self) -> dict[str, pd.Series]:
         """The cells as numbers, under each decimal mark."""
-        return {mark: parse_numbers(self.cells, mark) for mark in ".,"}
+        written = self.cells.drop(self.stored.index)
+        return {m: pd.concat([parse_numbers(written, m), self.stored]).sort_index() for m in ".,"}
 
     @cached_property
     def own_mark(self) -> str | None:
@@ -61,19 +64,13 @@ class _TextColumn:
         return FileError(f"Column {self.name!r}, row {row}: {self.cells[cell][:60]!r} {problem}")
 
 
-def convert_columns(
-    frame: pd.DataFrame,
-    strict: Collection[str],
-    labels: Collection[str],
-    as_written: Collection[str],
-    decimal: str | None,
-    sep: str | None,
-    parsed_mark: str | None,
-) -> pd.DataFrame:
-    """Type the text columns. Doubt is an error in a ``strict`` column; elsewhere it stays text.
+def convert_columns(frame: pd.DataFrame, request: Request, parsed_mark: str | None) -> pd.DataFrame:
+    """Type the text columns. Doubt is an error in a wanted column; elsewhere it stays text.
 
     ``parsed_mark`` is the decimal mark with which the columns of floats were read from text.
     """
+    labels, sep = request.labels, request.sep
+    strict = set(frame if request.all_columns else request.wanted)
     texts = [
         _TextColumn.of(str(name), column)
         for name, column in frame.items()
@@ -98,11 +95,11 @@ def convert_columns(
     if sep and proven == {","}:
         converted.attrs["decimal"] = ","  # It holds for the other files of a folder too.
     for text in texts:
-        if text.name in as_written:
+        if text.name in request.text:
             converted[text.name] = text.spread(text.cells)
             continue
         try:
-            mark = decimal or text.own_mark or _shared_mark(text, proven, sep)
+            mark = request.decimal or text.own_mark or _shared_mark(text, proven, sep)
             values = _typed(text, mark, text.name in labels)
         except FileError:
             if text.name in strict and text.name not in labels:
@@ -134,10 +131,12 @@ def _shared_mark(text: _TextColumn, proven: set[str], sep: str | None) -> str:
 def _typed(text: _TextColumn, mark: str, is_label: bool) -> pd.Series:
     cells, numbers = text.cells, text.readings[mark]
     if numbers.notna().all():
-        whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
-        if is_label and numbers.abs().max() >= 2**53:
-            return cells  # As floats, long identifiers would merge.
-        return numbers.astype("int64") if whole else numbers
+        if not numbers.abs().max() >= LONG:
+            return numbers.astype("int64") if (numbers % 1 == 0).all() else numbers
+        if is_label or not cells.str.fullmatch("[-+]?[0-9]+").all():
+            return cells if is_label else numbers
+        whole = pd.Series([int(cell) for cell in cells], cells.index)  # Python's, beyond 64 bits
+        return whole if whole.dtype == object else whole.convert_dtypes()
     if cells.str.lower().isin(list(_LOGICAL)).all():
         return cells.str.lower().map(_LOGICAL)
     if is_label:
@@ -157,15 +156,22 @@ def _typed(text: _TextColumn, mark: str, is_label: bool) -> pd.Series:
 
 
 def _dates(text: _TextColumn) -> pd.Series:
+    remedy = f"Write dates as 2024-12-31. {_AS_LABELS}"
+    if (short := text.cells.str.fullmatch(_NO_CENTURY)).any():
+        raise text.error(short, f"has no century. {remedy}")
+    offsets = text.cells.str.extract(_OFFSET, expand=False)
+    if 0 < offsets.count() < len(offsets):
+        raise text.error(offsets.isna(), "has no offset from UTC, unlike others. Add it.")
+    zone = pd.Timestamp(f"2000-01-01T00:00{offsets.iloc[0]}").tz if offsets.nunique() == 1 else None
+
     def read(format: str) -> pd.Series:
         dates = pd.to_datetime(text.cells, format=format, errors="coerce", utc=True)
-        return dates.dt.tz_localize(None)
+        return dates if offsets.nunique() > 1 else dates.dt.tz_convert(zone)
 
     if not (iso := read("ISO8601")).hasnans:
         return iso
     readings = [iso, *map(read, _DATE_FORMATS)]
     best = max(readings, key=pd.Series.count)
-    remedy = f"Write dates as 2024-12-31. {_AS_LABELS}"
     if best.isna().all() and text.cells.str.contains("[A-Za-z]{3}").all():
         return text.cells  # Labels such as "Spring 2020".
     if best.isna().any():

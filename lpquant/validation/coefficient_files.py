@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from lpquant.data.sources import decode, read_bytes
+from lpquant.data.delimited import split_top
+from lpquant.data.layout import NoRows, Request
+from lpquant.data.sources import decode, read_bytes, unpack
 from lpquant.errors import FileError
 
 _NUMBER = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|NA|NaN|-?Inf")
@@ -18,7 +20,9 @@ def read_coefficients(source: Any) -> pd.DataFrame:
     The index holds the row names, if there are any.
     """
     try:
-        rows = _split(decode(read_bytes(source)))
+        rows = _split(decode(unpack(read_bytes(source))))
+    except NoRows:
+        rows = []
     except (OSError, EOFError, csv.Error, FileError) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise FileError(f"Cannot read the coefficients in '{source}': {cause}.") from error
@@ -40,15 +44,12 @@ def read_coefficients(source: Any) -> pd.DataFrame:
 
 
 def _split(text: str) -> list[list[str]]:
-    lines = [line.strip(" ") for line in text.splitlines() if line.strip()]
-    last = re.sub(r'"[^"]*"', "", lines[-1]) if lines else ""
-    delimiter = next((mark for mark in ";\t, " if mark in last), ",")
+    lines = text.split()
     # write.csv2 without row names: one column, whose commas are decimal marks.
-    if lines[:1] == ['"x"'] and all(map(_is_number, lines[1:])):
-        delimiter = ";"
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = [[cell.strip() for cell in row] for row in reader]
-    if delimiter != ";":
+    sep = ";" if lines[:1] == ['"x"'] and all(map(_is_number, lines[1:])) else None
+    split = split_top(text, Request(header=False, sep=sep), most_lines=None)
+    rows = [[cell.strip() for cell in row] for row in split.body]
+    if split.sep == ",":
         return rows
     return [[c.replace(",", ".") if _is_number(c) else c for c in row] for row in rows]
 

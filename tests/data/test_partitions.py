@@ -1,6 +1,7 @@
 import gzip
 import io
 import socket
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -135,3 +136,53 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
         with pytest.raises(InputError, match="No Dask scheduler answers"), connect(address):
             pass
+
+
+@pytest.mark.parametrize("layout", ["parquet", "widths differ", "csv"])
+@pytest.mark.parametrize("pattern", ["", "year=*"])
+def test_the_keys_of_folders_are_columns_as_in_memory(tmp_path, layout, pattern):
+    root = tmp_path / "run=7" / ("q" if pattern else "q[1]")
+    for k, (year, town) in enumerate([(2020, "a%2Fb"), (2021, "c"), (partitions._NULL_KEY, "c")]):
+        folder = root / f"year={year}" / f"town={town}"
+        folder.mkdir(parents=True)
+        x = np.array([k], "float32" if layout == "widths differ" and k else "float64")
+        write = pd.DataFrame.to_csv if layout == "csv" else pd.DataFrame.to_parquet
+        write(pd.DataFrame({"x": x, "y": 0.5}), folder / "0.part", index=False)
+    frame = read_partitions(root / pattern)
+    assert list(frame.columns) == ["x", "y", "year", "town"]
+    assert (values(frame, "year"), values(frame, "town")) == ([2020, 2021, None], ["a/b", "c", "c"])
+    np.testing.assert_allclose(lq.rq("x ~ year", frame).coef, [-2020, 1])
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_long_whole_numbers_keep_their_digits(tmp_path, format):
+    parts = [[2**53 + 1, 2**53 + 2], [2**53 + 3, None], [7, None], [None]]
+    for k, ids in enumerate(parts):
+        frame = pd.DataFrame({"id": pd.array(ids, "Int64"), "y": 0})
+        getattr(frame, f"to_{format}")(tmp_path / f"{k}.{format}")
+    assert values(read_partitions(tmp_path), "id") == [own for ids in parts for own in ids]
+
+
+def test_times_with_different_offsets(folder):
+    frame = read_partitions(folder("t,y\n2024-01-01 12:00+01:00,0\n", "t,y\n2024-01-01 11:00Z,0\n"))
+    assert values(frame, "t") == [pd.Timestamp("2024-01-01 11:00Z")] * 2
+
+
+def test_files_without_a_header(folder):
+    assert values(read_partitions(folder("1,2\n", "3,4\n"), header=False), "V2") == [2, 4]
+
+
+def test_a_large_parquet_file_is_read_by_row_groups(tmp_path, table, monkeypatch):
+    monkeypatch.setattr("lpquant.data.agreement._PARTITION_BYTES", 3000)
+    table.to_parquet(tmp_path / "a.parquet", row_group_size=50)
+    frame = read_partitions(tmp_path)
+    assert frame.npartitions > 1
+    assert values(frame, "y") == table["y"].tolist()
+
+
+def test_the_callers_warning_filters_are_left_alone(folder):
+    path = folder(*["x,y,g\n" + "1,2.5,a\n" * 50] * 12)
+    read_partitions(path).compute()  # Importing a library may add filters.
+    before = list(warnings.filters)
+    assert len(read_partitions(path).compute()) == 600
+    assert warnings.filters == before

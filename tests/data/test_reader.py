@@ -230,3 +230,60 @@ def test_the_limit_is_on_the_decompressed_size(monkeypatch):
     monkeypatch.setattr(sources, "MOST_BYTES", 1000)
     with pytest.raises(FileError, match="holds over"):
         read(gzip.compress(b"1\n" * 1000, mtime=0))
+
+
+@pytest.mark.parametrize("columns", [None, ["x", "y"]])
+@pytest.mark.parametrize("sep", " ,\t;")
+@pytest.mark.parametrize("header", ["x y", "Run of May\nx y", "the run\nx y", "y on x\n\nx y"])
+def test_numpys_header_is_a_comment(header, sep, columns):
+    file = io.BytesIO()
+    np.savetxt(file, [[1.5, 2], [3, 4]], delimiter=sep, header=header.replace("x y", f"x{sep}y"))
+    assert read(file.getvalue(), columns=columns).to_dict("list") == {"x": [1.5, 3], "y": [2, 4]}
+
+
+@pytest.mark.parametrize("text", ["# x y\n1 2 3\n", "#,x,y\n1,2,3\n", "# of rooms,x,y\n1,2,3\n"])
+def test_a_column_may_be_named_with_a_hash(text):
+    frame = read(text)
+    assert (frame.columns[0][0], frame["y"].tolist()) == ("#", [3])
+
+
+@pytest.mark.parametrize(
+    "text", ["a,1.5\nb,2\n", "# note\n\na 1.5\nb 2\n", "a;1,5\r\nb;2\r\n", "\ufeffa\t1.5\nb\t2"]
+)
+def test_no_header(text):
+    assert read(text, header=False).to_dict("list") == {"V1": ["a", "b"], "V2": [1.5, 2]}
+
+
+@pytest.mark.parametrize("rows", [1, 60_000])
+@pytest.mark.parametrize("first", [2**53, -(2**63) + 1, 2**64 - 9, 10**25])
+def test_long_whole_numbers_keep_their_digits(first, rows):
+    ids = read("id,y\n" + f"{first},1\n{first + 1},1\n" * rows + "NA,1\n")["id"]
+    assert (ids.iloc[:2].tolist(), ids.count()) == ([first, first + 1], 2 * rows)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["2024-01-01 12:00+01:00"], ["2024-01-01 12:00:00+01:00"]),
+        (["2024-01-01T12:00:00.5-0500"], ["2024-01-01 12:00:00.500000-05:00"]),
+        (
+            ["2024-01-01T12:00:00Z", "2024-07-01 12:00+02:00"],
+            ["2024-01-01 12:00:00+00:00", "2024-07-01 10:00:00+00:00"],
+        ),
+    ],
+)
+def test_times_keep_their_offset(cells, expected):
+    assert list(map(str, read("y,t\n" + "".join(f"1,{c}\n" for c in cells))["t"])) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        *[(f"y,d\n1,{d}\n", "no century") for d in ("25/12/65", "25.12.65 10:00", "25-Dec-65")],
+        ("y,d\n1,2024-01-01 12:00Z\n2,2024-01-01 12:00\n", "row 3.*no offset"),
+        ("# columns: x y\n1 2\n3 4\n", "more names"),
+    ],
+)
+def test_what_a_file_leaves_out_is_not_guessed(text, cause):
+    with pytest.raises(FileError, match=cause):
+        read(text, columns=["y"], all_columns=True)
