@@ -46,6 +46,7 @@ def check(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    no_header: options.NoHeader = False,
 ) -> None:
     """Check another tool's coefficients, or check lpquant against R.
 
@@ -59,9 +60,8 @@ def check(
     if not with_r:
         refuse("without --with-r", **for_r)
     model = given(tau=tau and options.one_or_several(options.parse_taus(tau, [])), weights=weights)
-    data = load(
-        file, needs(formula, weights), sep=sep, decimal=decimal, encoding=encoding, sheet=sheet
-    )
+    reading = given(sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, no_header=no_header)
+    data = load(file, needs(formula, weights), reading)
     verdict: Any = (
         validation.check_with_r(formula, data, **model, **for_r)
         if with_r

@@ -2,6 +2,7 @@
 
 from lpquant.cli import options
 from lpquant.cli.inputs import load, needs
+from lpquant.cli.options import given
 from lpquant.cli.output import dropped_rows, prepare_plot, show
 
 
@@ -17,6 +18,7 @@ def compare(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    no_header: options.NoHeader = False,
 ) -> None:
     """Set the exact LP, BFGS and least squares side by side.
 
@@ -29,10 +31,11 @@ def compare(
     if plot is None:
         options.refuse("without --plot", plot_x=plot_x)
     prepare_plot(plot)
-    data = load(
-        file, needs(formula, weights), sep=sep, decimal=decimal, encoding=encoding, sheet=sheet
-    )
+    reading = given(sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, no_header=no_header)
+    data = load(file, needs(formula, weights), reading)
     result = comparison.compare(formula, data, taus, weights=weights)
-    show(result, format, dropped_rows(result.dropped))
-    if plot is not None:
-        save_figure(result.plot(x=plot_x), plot)
+    try:
+        show(result, format, dropped_rows(result.dropped))
+    finally:  # Also if the pipe has closed, as `head` closes it.
+        if plot is not None:
+            save_figure(result.plot(x=plot_x), plot)

@@ -101,6 +101,7 @@ def fit(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    no_header: options.NoHeader = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a quantile regression, and print it with standard errors.
@@ -140,7 +141,7 @@ def fit(
     prepare_plot(plot)
 
     groups = [*(by or []), *given(cluster=cluster).values()]
-    reading = given(sep=sep, decimal=decimal, encoding=encoding, sheet=sheet)
+    reading = given(sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, no_header=no_header)
     in_memory_only = given(by=by, constraint=constraint, lasso=lasso, noncrossing=noncrossing)
     if se in ("boot", "rank"):
         in_memory_only[f"se {se}"] = True
@@ -153,9 +154,11 @@ def fit(
         from lpquant.models.rq import rq
 
         summary = rq(formula, data, **estimator).summary(**inference)
-        _print(summary, format, layout)
-        if plot is not None:
-            _plot(summary, plot, plot_kind, plot_x, shown)
+        try:
+            _print(summary, format, layout)
+        finally:  # Also if the pipe has closed, as `head` closes it.
+            if plot is not None:
+                _plot(summary, plot, plot_kind, plot_x, shown)
 
 
 def _term_and_label(text: str) -> tuple[str, str | None]:

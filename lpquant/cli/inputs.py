@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from lpquant.cli.options import given, refuse
+from lpquant.cli.options import refuse
 from lpquant.cli.startup import resume_collector
 from lpquant.errors import FileError
 
@@ -27,7 +27,7 @@ def needs(formula: str, weights: str | None, groups: Sequence[str] = ()) -> dict
     }
 
 
-def load(file: str, wanted: dict[str, Any], **reading: str | None) -> pd.DataFrame:
+def load(file: str, wanted: dict[str, Any], reading: dict[str, Any]) -> pd.DataFrame:
     """Read a file, or else the bundled data set of that name."""
     from lpquant.data import read_table
     from lpquant.data.datasets import BUNDLED
@@ -45,7 +45,7 @@ def load(file: str, wanted: dict[str, Any], **reading: str | None) -> pd.DataFra
             f"There is no file {file!r}. Check the path, or name a bundled data set: "
             f"{', '.join(BUNDLED)}."
         )
-    return read_table(file, row_numbers=True, **wanted, **given(**reading))
+    return read_table(file, row_numbers=True, **wanted, **_for_reader(**reading))
 
 
 @contextmanager
@@ -62,9 +62,13 @@ def opened(
 
     if file in BUNDLED or not is_partitioned(file):
         refuse("to one file, only to a folder or a pattern", scheduler=scheduler)
-        yield load(file, wanted, **reading)
+        yield load(file, wanted, reading)
         return
     refuse("to a folder or a pattern", **in_memory_only)
     resume_collector()
     with connect(scheduler):
-        yield read_partitions(file, **wanted, **reading)
+        yield read_partitions(file, **wanted, **_for_reader(**reading))
+
+
+def _for_reader(no_header: bool = False, **reading: str) -> dict[str, Any]:
+    return {**reading, "header": False} if no_header else reading

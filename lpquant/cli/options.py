@@ -14,8 +14,8 @@ File = Annotated[
     str,
     Argument(
         metavar="FILE",
-        help="A CSV, TSV, Excel, Parquet or Stata file; - for standard input; or one of the "
-        "bundled data sets engel, seven_points and simulated_line.",
+        help="A CSV, TSV, Excel, Parquet, Stata, R, SPSS or SAS file; - for standard input; or one "
+        "of the bundled data sets engel, seven_points and simulated_line.",
     ),
 ]
 Formula = Annotated[
@@ -35,7 +35,13 @@ PlotX = Annotated[
 Sep = Annotated[str | None, Option(metavar="SIGN", help="The separator: a sign, tab or space.")]
 Decimal = Annotated[str | None, Option(metavar="SIGN", help="The decimal mark: . or ,")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's encoding.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet: a name, or a number from 1.")]
+Sheet = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The sheet or R data frame, by name or number."),
+]
+NoHeader = Annotated[
+    bool, Option("--no-header", help="No row names the columns. Call them V1, V2, ...")
+]
 
 
 def parse_taus(texts: list[str] | None, default: list[float]) -> list[float]:

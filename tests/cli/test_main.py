@@ -65,6 +65,21 @@ def test_a_full_disk_is_one_line(run):
     assert result.err == "lpquant: error: Cannot write the result: No space left on device.\n"
 
 
+@pytest.mark.parametrize("command", ["fit", "compare"])
+def test_the_plot_is_written_though_the_pipe_has_closed(run, command):
+    with patch("sys.stdout") as stdout, patch("sys.stderr"), pytest.raises(SystemExit):  # noqa: PT012
+        stdout.write.side_effect = BrokenPipeError(errno.EPIPE, "Broken pipe")
+        run(f"{command} simulated_line y~x --plot out.png")
+    assert Path("out.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("line", ["fit a.csv", "fit .", "compare a.csv", "check --coef 1,2 a.csv"])
+def test_no_header(run, line):
+    Path("a.csv").write_text("".join(f"{x},{1 + 2 * x + (x == 4)}\n" for x in range(9)))
+    result = run(f"{line} V2~V1 --no-header --format csv")
+    assert (result.status, "V1" in result.out) == (0, True)
+
+
 def test_version_and_help(run):
     assert run("--version").out == f"lpquant {lq.__version__}\n"
     assert all(command in run("").out for command in ("fit", "compare", "check"))
@@ -78,7 +93,7 @@ def test_compare(run):
     assert Path("out.png").stat().st_size > 10_000
 
 
-def test_a_plain_fit_loads_no_heavy_library_and_survives_an_ascii_terminal():
+def test_a_plain_fit_loads_no_heavy_library_and_writes_utf_8_to_a_pipe():
     script = (
         "import sys; from lpquant.cli import main; main(sys.argv[1:]);"
         "print(sorted({'cvxpy', 'matplotlib', 'scipy.stats', 'dask', 'sklearn'} & {*sys.modules}))"
@@ -86,11 +101,12 @@ def test_a_plain_fit_loads_no_heavy_library_and_survives_an_ascii_terminal():
     done = subprocess.run(
         [sys.executable, "-c", script, "fit", "engel", "foodexp ~ income", "--paper"],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         check=True,
         env=os.environ | {"PYTHONIOENCODING": "ascii"},
     )
     assert "0.5602" in done.stdout
+    assert "τ" in done.stdout
     assert done.stdout.endswith("[]\n")
 
 
