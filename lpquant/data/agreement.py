@@ -23,6 +23,7 @@ _TEXT = "string"
 _NUMBERS = ["int64", "Int64", "UInt64", "float64"]  # Each takes the place of those before it.
 _KINDS = dict.fromkeys(_NUMBERS, "numbers") | {"boolean": "logicals", "datetime64[us]": "dates"}
 _KINDS |= {"category": "text", _TEXT: "text"}
+_NULLABLE = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype(), "bool": pd.BooleanDtype()}
 _PARTITION_BYTES = 2**28
 
 Types = dict[str, Any]  # None stands for a column that has no values in a file.
@@ -34,9 +35,8 @@ def read_in_agreement(
     """Partitions of the files that have rows, with a column for each key of their folders."""
     files = list(folder_keys)
     keys = pd.DataFrame(list(folder_keys.values()), files, dtype=object)
-    keys = convert_columns(
-        keys.set_axis(match_names(list(keys), request), axis=1), Request((), False), None
-    )
+    keys.columns = match_names(list(keys), request)
+    keys = convert_columns(keys, Request(all_columns=False), None)
     keys = keys.astype({name: _type(column) or "float64" for name, column in keys.items()})
     alike = _alike_parquet(files, request) if is_parquet else None
     read, pieces, meta = alike or _surveyed(files, request, reading)
@@ -74,9 +74,8 @@ def _alike_parquet(files: list[str], request: Request) -> Any:
             schema = pa.schema(field for field in own if not UNNAMED_INDEX.match(field.name))
             stored = dict(zip(match_names(schema.names, request), schema.names, strict=True))
             layouts.add(frozenset(field for field in schema if request.uses(field.name)))
-            ends = accumulate(
-                footer.row_group(n).total_byte_size for n in range(footer.num_row_groups)
-            )
+            groups = map(footer.row_group, range(footer.num_row_groups))
+            ends = accumulate(group.total_byte_size for group in groups)
             runs = groupby(enumerate(ends), lambda group: group[1] // _PARTITION_BYTES)
             pieces += [(file, [n for n, _ in run], stored) for _, run in runs]
     if len(layouts) != 1:
@@ -92,27 +91,18 @@ def _row_groups(file: str, groups: list[int], stored: dict[str, str], names: lis
 
 def _from_arrow(table: Any) -> pd.DataFrame:
     """Whole numbers and logicals keep their type where some are missing."""
-    nullable = {
-        pa.int64(): pd.Int64Dtype(),
-        pa.uint64(): pd.UInt64Dtype(),
-        pa.bool_(): pd.BooleanDtype(),
-    }
-    gaps = {column.type: nullable.get(column.type) for column in table.columns if column.null_count}
-    floats = [
-        (f.name, pa.float64() if pa.types.is_decimal(f.type) else f.type) for f in table.schema
-    ]
-    table = table.cast(pa.schema(floats)) if floats else table
+    for n, field in enumerate(table.schema):
+        if pa.types.is_decimal(field.type):
+            number = table[n].cast("float64" if field.type.scale else "int64")
+            table = table.set_column(n, field.name, number)
+    gaps = {own.type: _NULLABLE.get(str(own.type)) for own in table.columns if own.null_count}
     return table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=gaps.get)
 
 
 def _surveyed(files: list[str], request: Request, reading: dict[str, Any]) -> Any:
     """Read each file with `read_table`, and once beforehand to find its types."""
-    asked = {
-        "columns": request.wanted,
-        "all_columns": request.all_columns,
-        "labels": request.labels,
-    }
-    options = asked | reading
+    options = {"columns": request.wanted, "labels": request.labels, **reading}
+    options["all_columns"] = request.all_columns
     seen = compute([delayed(_contents)(file, options) for file in files], "Checking the files")
     found = {file: own[0] for file, own in zip(files, seen, strict=True) if own}
     if not found:

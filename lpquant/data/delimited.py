@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,7 +21,6 @@ from lpquant.errors import FileError
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_BYTES = 2**20
 _TYPED_ROWS = 1000
-_COMMENT = re.compile(r"#(?![0-9]|N/A|NV)")
 _COMMENT_MARK = re.compile(r"^#+ +(?!of )")
 _ONE_LINE = re.compile(r'(?:[^"\r\n]|"[^"\r\n]*")*+\r?\n')
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,0*[1-9][0-9]*")
@@ -45,14 +43,15 @@ class _Split:
     def has_commas(self) -> bool:
         return self.sep == ";" or any("," in cell for row in self.body for cell in row)
 
-    def merit(self, wanted: Sequence[str]) -> tuple[int, bool, bool, int]:
+    def merit(self, request: Request) -> tuple[int, bool, bool, int]:
         width = len(self.header)
         splits = width > 1 and not is_data(self.header)
         fitting = sum(0 <= len(row) - width <= 1 for row in self.body)
         regular = splits and 2 * fitting >= len(self.body)
         # A wrong separator cuts numbers apart, or leaves them joined to their neighbours.
-        in_numbers = sum(len(cell) for row in self.body for cell in row if looks_numeric(cell))
-        return count_matches(self.header, wanted), regular, splits and self.sep != " ", in_numbers
+        in_numbers = sum(len(c.rstrip(",")) for row in self.body for c in row if looks_numeric(c))
+        matches = count_matches(self.header, request.wanted) * request.header
+        return matches, regular, splits and self.sep != " " and request.header, in_numbers
 
 
 def read_delimited(content: bytes, path: str | None, request: Request) -> pd.DataFrame:
@@ -64,9 +63,7 @@ def read_delimited(content: bytes, path: str | None, request: Request) -> pd.Dat
     if is_data(split.header) and not count_matches(split.header, request.wanted):
         raise FileError("It has no header. Add one, or give --no-header for the names V1, V2, ...")
     if split.sep == " " and 0 < max(map(len, split.body), default=0) < len(split.header):
-        raise FileError(
-            "Its header has more names than any row has cells. Quote names with spaces."
-        )
+        raise FileError("It has more names than cells in any row. Quote names with spaces.")
     header = [""] * _has_row_names(split, sample) + split.header
     mark = request.decimal or ("," if _has_decimal_commas(split) else ".")
     as_text = [n for n in range(len(header)) if not request.decimal and _may_be_thousands(split, n)]
@@ -78,10 +75,8 @@ def read_delimited(content: bytes, path: str | None, request: Request) -> pd.Dat
 def split_top(text: str, request: Request, most_lines: int | None = HEADER_ROWS) -> _Split:
     """The first rows, as split by the separator that suits them best."""
     lines = list(islice(io.StringIO(text, newline=""), most_lines))
-    splits = [
-        _split(lines, sep, request) for sep in ([request.sep] if request.sep else _SEPARATORS)
-    ]
-    return max(splits, key=lambda each: each.merit(request.wanted))
+    splits = [_split(lines, sep, request) for sep in request.sep or _SEPARATORS]
+    return max(splits, key=lambda each: each.merit(request))
 
 
 def _split(lines: list[str], sep: str, request: Request) -> _Split:
@@ -91,7 +86,8 @@ def _split(lines: list[str], sep: str, request: Request) -> _Split:
     for row in reader:
         rows.append(row)
         ends.append(reader.line_num)
-    comments = [n for n in range(len(rows)) if _COMMENT.match(lines[ends[n]])]
+    comment = "#" if request.header else r"#+\s"  # A first row may start with #N/A.
+    comments = [n for n in range(len(rows)) if re.match(comment, lines[ends[n]])]
     plain = [n for n, row in enumerate(rows) if any(row) and n not in comments]
     width = max((len(rows[n]) for n in plain), default=0)
     for row in (rows[n] for n in comments):  # NumPy's savetxt writes its header as a comment.
@@ -103,10 +99,8 @@ def _split(lines: list[str], sep: str, request: Request) -> _Split:
         start = find_header(rows, request.wanted, comments) + 1
         header = rows[start - 1]
     else:
-        start, header = (
-            plain[0],
-            [f"V{n + 1}" for n in range(mode(len(rows[n]) for n in plain[::-1]))],
-        )
+        start, usual = plain[0], mode(len(rows[n]) for n in reversed(plain))
+        header = [f"V{n + 1}" for n in range(usual)]
     body = [row for row in rows[start:] if any(row)]
     return _Split(sep, header, start, "".join(lines[: ends[start]]), body)
 
@@ -168,7 +162,8 @@ def _read_csv(content: bytes, path: str | None, header_text: str, **options: Any
             body = as_integers(body, [n for n, kind in kinds.items() if kind == "i"])
     body = read() if body is None else body
     if long := long_columns(body):
-        body[long] = read(dtype=str)[long]
+        for n, cells in read(dtype=str, usecols=long).items():
+            body[n] = body[n] if cells.str.contains("[.eE]", na=False).any() else cells
     return body
 
 

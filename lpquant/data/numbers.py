@@ -18,7 +18,7 @@ LONG = 2**53  # From here on, floats merge neighbouring whole numbers.
 
 def long_columns(frame: pd.DataFrame) -> list[Any]:
     """The columns of floats that may have been whole numbers with more digits."""
-    return [n for n, c in frame.items() if c.dtype == float and LONG <= c.abs().max() < np.inf]
+    return [n for n, c in frame.items() if c.dtype == float and (abs(c.to_numpy()) >= LONG).any()]
 
 
 def as_integers(frame: pd.DataFrame, names: list[Any]) -> pd.DataFrame:

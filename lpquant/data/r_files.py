@@ -1,6 +1,7 @@
 """R's .rds and .RData files, through rdata, which parses them and runs nothing."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,16 +37,27 @@ def read_r(content: bytes, request: Request) -> pd.DataFrame:
     is_workspace = content.startswith(b"RD")
     parsed = rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
     encoding = request.encoding or parsed.extra.encoding or "utf-8"
-    stored = rdata.conversion.convert(parsed, _EveryClass(), default_encoding=encoding)
-    objects = stored if isinstance(stored, dict) else {"data": stored}
-    frames = {
-        str(name): own
-        for name, own in objects.items()
-        if isinstance(own, _Classed) and own.inherits("data.frame")
+    convert = partial(
+        rdata.conversion.convert, constructor_dict=_EveryClass(), default_encoding=encoding
+    )
+
+    def named(pairs: Any) -> dict[str, Any]:
+        found = {}
+        while pairs is not None and pairs.info.type.name == "LIST":
+            found[convert(pairs.tag)], pairs = pairs.value
+        return found
+
+    # Only data frames are converted: rdata fails on a workspace's functions and some of its models.
+    objects = named(parsed.object) if is_workspace else {"data": parsed.object}
+    attributes = {name: named(own.attributes) for name, own in objects.items()}
+    names = {
+        name: list(convert(own["names"]))
+        for name, own in attributes.items()
+        if "class" in own and "data.frame" in convert(own["class"])
     }
-    if not frames:
+    if not names:
         raise FileError("It holds no data frame. In R, save as.data.frame() of your data.")
-    chosen = frames[choose_table(list(frames), lambda name: [list(frames[name].value)], request)]
+    chosen = convert(objects[choose_table(list(names), lambda name: [names[name]], request)])
     if len(chosen.value) < len(chosen.attributes["names"]):
         raise FileError("Two of its columns have the same name. Rename one.")
     columns = {str(name): own for name, own in chosen.value.items()}

@@ -159,13 +159,14 @@ def _dates(text: _TextColumn) -> pd.Series:
     remedy = f"Write dates as 2024-12-31. {_AS_LABELS}"
     if (short := text.cells.str.fullmatch(_NO_CENTURY)).any():
         raise text.error(short, f"has no century. {remedy}")
-    offsets = text.cells.str.extract(_OFFSET, expand=False)
+    cells = text.cells.str.replace(" UTC$", "Z", regex=True)
+    offsets = cells.str.extract(_OFFSET, expand=False)
     if 0 < offsets.count() < len(offsets):
         raise text.error(offsets.isna(), "has no offset from UTC, unlike others. Add it.")
     zone = pd.Timestamp(f"2000-01-01T00:00{offsets.iloc[0]}").tz if offsets.nunique() == 1 else None
 
     def read(format: str) -> pd.Series:
-        dates = pd.to_datetime(text.cells, format=format, errors="coerce", utc=True)
+        dates = pd.to_datetime(cells, format=format, errors="coerce", utc=True)
         return dates if offsets.nunique() > 1 else dates.dt.tz_convert(zone)
 
     if not (iso := read("ISO8601")).hasnans:

@@ -15,7 +15,7 @@ from lpquant.data.sources import is_zip
 from lpquant.data.values import convert_columns
 from lpquant.errors import FileError, import_extra
 
-_FORMULA = rb'<c r="([A-Z]+)([0-9]+)"([^>]*)><f(?: [^>]*)?(?:/>|>[^<]*</f>)(?:<v>([^<]*))?'
+_FORMULA = rb'<c r="([A-Z]+)([0-9]+)"([^>]*)><f(?: [^>]*)?(?:/>|>[^<]*</f>)(<v)?>?([^<]*)'
 
 
 def read_workbook(content: bytes, request: Request) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def read_workbook(content: bytes, request: Request) -> pd.DataFrame:
     sheets = cache(partial(book.get_sheet_by_name, load_merged_cells=True))
     title = choose_table(titles, lambda title: _top_rows(sheets(title)), request)
     top = _top_rows(sheets(title))
-    place = find_header(top, request.wanted) if request.header else -1
+    place = find_header(top, request.wanted) if request.header or not top else -1
     header = top[place] if request.header else [f"V{n + 1}" for n in range(len(top[0]))]
     body = pd.DataFrame(_rows(sheets(title))[place + 1 :], columns=range(len(header)))
     body.index += place + 2
@@ -78,6 +78,6 @@ def _uncalculated(content: bytes, title: str) -> Iterator[tuple[int, int]]:
     formulas = re.findall(_FORMULA, archive.read(path))
     # XlsxWriter stores 0 for every formula, and asks Excel to calculate them.
     zeros = b"fullCalcOnLoad" in book and all(value == b"0" for *_, value in formulas)
-    for letters, row, kind, value in formulas:
-        if zeros or not (value or b't="str"' in kind):
+    for letters, row, kind, stored, value in formulas:
+        if zeros or not (stored and (value.strip(b" />") or b't="str"' in kind)):
             yield int(row), reduce(lambda n, letter: 26 * n + letter - ord("@"), letters, 0) - 1

@@ -5,6 +5,8 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -161,6 +163,12 @@ def test_long_whole_numbers_keep_their_digits(tmp_path, format):
         frame = pd.DataFrame({"id": pd.array(ids, "Int64"), "y": 0})
         getattr(frame, f"to_{format}")(tmp_path / f"{k}.{format}")
     assert values(read_partitions(tmp_path), "id") == [own for ids in parts for own in ids]
+
+
+def test_long_whole_numbers_stored_as_decimals(tmp_path):
+    ids = [2**60, 2**60 + 1, None]
+    pq.write_table(pa.table({"id": pa.array(ids, pa.decimal128(20, 0))}), tmp_path / "a.parquet")
+    assert values(read_partitions(tmp_path), "id") == ids
 
 
 def test_times_with_different_offsets(folder):

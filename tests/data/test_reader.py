@@ -254,6 +254,15 @@ def test_no_header(text):
     assert read(text, header=False).to_dict("list") == {"V1": ["a", "b"], "V2": [1.5, 2]}
 
 
+@pytest.mark.parametrize("text", ["1,5 2,5\n", "1,5\t2,5\n", "1.5, 2.5\n"])
+def test_no_header_shows_which_sign_separates(text):
+    assert read(text, header=False, columns=["V1", "V2", "V3"]).to_numpy().tolist() == [[1.5, 2.5]]
+
+
+def test_a_first_row_that_starts_with_a_hash_is_no_comment():
+    assert read("#N/A,1\n2,3\n", header=False)["V2"].tolist() == [1, 3]
+
+
 @pytest.mark.parametrize("rows", [1, 60_000])
 @pytest.mark.parametrize("first", [2**53, -(2**63) + 1, 2**64 - 9, 10**25])
 def test_long_whole_numbers_keep_their_digits(first, rows):
@@ -265,6 +274,7 @@ def test_long_whole_numbers_keep_their_digits(first, rows):
     ("cells", "expected"),
     [
         (["2024-01-01 12:00+01:00"], ["2024-01-01 12:00:00+01:00"]),
+        (["2024-01-01 12:00:00 UTC"], ["2024-01-01 12:00:00+00:00"]),
         (["2024-01-01T12:00:00.5-0500"], ["2024-01-01 12:00:00.500000-05:00"]),
         (
             ["2024-01-01T12:00:00Z", "2024-07-01 12:00+02:00"],

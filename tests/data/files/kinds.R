@@ -16,8 +16,8 @@ kinds <- tibble::tibble(
 )
 saveRDS(kinds, "kinds.rds")
 other <- data.frame(z = 1:2, row.names = c("a", "b"))
-count <- 3
-save(other, kinds, count, file = "kinds.RData", compress = "xz")
+twice <- function(x) 2 * x
+save(other, kinds, twice, file = "kinds.RData", compress = "xz")
 haven::write_sav(kinds[c("x", "town", "day", "grade")], "kinds.sav")
 haven::write_xpt(kinds[c("x", "town", "day")], "kinds.xpt")
 suppressWarnings(haven::write_sas(kinds[c("x", "town", "day")], "kinds.sas7bdat"))
