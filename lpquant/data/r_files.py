@@ -35,7 +35,13 @@ def read_r(content: bytes, request: Request) -> pd.DataFrame:
     """The file's data frame; of several, the one that has the wanted columns."""
     rdata = import_extra("rdata", "r")
     is_workspace = content.startswith(b"RD")
-    parsed = rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
+    try:
+        parsed = rdata.parser.parse_data(content, extension=".rda" if is_workspace else ".rds")
+    except (ValueError, NotImplementedError, KeyError) as error:
+        raise FileError(
+            f"It is damaged, or holds an object that only R can read, such as a glm ({error}). "
+            "Save the data frame alone with saveRDS()."
+        ) from error
     encoding = request.encoding or parsed.extra.encoding or "utf-8"
     convert = partial(
         rdata.conversion.convert, constructor_dict=_EveryClass(), default_encoding=encoding

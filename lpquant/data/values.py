@@ -40,8 +40,8 @@ class _TextColumn:
         if cells.str.contains("[^ -~]").any():  # An accent may be stored in its letter or after it.
             cells = cells.str.normalize("NFC")
         held = enumerate(distinct if distinct.dtype == object else ())
-        stored = pd.Series({n: cell for n, cell in held if type(cell) in (int, float)}, dtype=float)
-        return cls(name, column.index, codes, cells[~cells.isin(MISSING)], stored)
+        stored = cells.iloc[[n for n, cell in held if type(cell) in (int, float)]].astype(object)
+        return cls(name, column.index, codes, cells[~cells.isin(MISSING)], stored.astype(float))
 
     @cached_property
     def readings(self) -> dict[str, pd.Series]:
