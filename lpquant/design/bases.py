@@ -1,9 +1,13 @@
-"""scale, poly, bs and ns: transforms that learn from the fit's rows and replay on others."""
+"""cbind, and scale, poly, bs and ns, which learn from the fit's rows and replay on others."""
 
+import math
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from lpquant.design.contrasts import Recurrence
 from lpquant.design.limits import check_size
 from lpquant.design.scope import Site, flag, whole
 from lpquant.design.values import Basis, Logical, Misuse, Value, numbers
@@ -43,27 +47,64 @@ def _spread(x: np.ndarray) -> float:
     return largest * np.sqrt(np.sum((x / largest) ** 2) / (x.size - 1))
 
 
-def poly(site: Site, x: Value, degree: Value | None = None, *, raw: Value | None = None) -> Basis:
-    """Powers of x, or the polynomials that are orthonormal over the fit's rows."""
-    from formulaic.transforms import poly as polynomials
+def cbind(site: Site, *parts: Value, names: Sequence[str] = ()) -> Basis:
+    """Columns side by side. `names` has each argument's keyword or column, or else is blank."""
+    columns, suffixes = [], list[str]()
+    for part, name in zip(parts, names, strict=True):
+        if isinstance(part, Basis):
+            columns.append(part.values)
+            suffixes += part.suffixes if part.names else [""] * len(part.suffixes)
+        else:
+            columns.append(np.broadcast_to(numbers(part), site.index.shape))
+            suffixes.append(name)
+    check_size(len(site.index), len(suffixes), 2)
+    # R would give several columns one name. Here those get their numbers.
+    counts = Counter(suffixes)
+    numbered = (name if counts[name] == 1 else f"{name}{k}" for k, name in enumerate(suffixes, 1))
+    return Basis(np.column_stack(columns), tuple(numbered) if any(suffixes) else ())
 
-    values = site.column(x)
+
+def poly(site: Site, *xs: Value, degree: Value | None = None, raw: Value | None = None) -> Basis:
+    """Powers, or polynomials orthonormal over the fit's rows; of several columns, products."""
+    if len(xs) == 2 and not isinstance(xs[1], Basis) and numbers(xs[1]).ndim == 0:
+        if degree is not None:
+            raise Misuse("the degree is given twice")
+        degree = xs[1]
+        xs = xs[:1]
     count = 1 if degree is None else whole(degree, "degree", 1, MAX_DEGREE)
-    check_size(values.size, count, 3)  # formulaic's two working copies, and the basis
-    if flag(raw, "raw"):
-        return Basis(polynomials(values, count, raw=True))
+    columns = [own for x in xs for own in (x.values.T if isinstance(x, Basis) else [x])]
+    check_size(len(site.index), math.comb(len(columns) + count, count) - 1, 3)
+    powers = [
+        np.power.outer(site.column(x), np.arange(1, count + 1))
+        if flag(raw, "raw")
+        else _orthonormal(site, site.column(x), count, k)
+        for k, x in enumerate(columns)
+    ]
+    if len(powers) == 1:
+        return Basis(powers[0], Basis(powers[0]).suffixes)
 
-    def learn() -> tuple[float, float, dict]:
-        observed, state = site.observed(values), dict[str, dict]()
-        if np.unique(observed).size <= count:
+    degrees: list[tuple[int, ...]] = [()]
+    for _ in powers:  # in R's order, the first varying fastest
+        degrees = [(*own, d) for d in range(count + 1) for own in degrees if sum(own) + d <= count]
+    products = [
+        math.prod(basis[:, d - 1] for basis, d in zip(powers, own, strict=True) if d)
+        for own in degrees[1:]
+    ]
+    return Basis(np.column_stack(products), tuple(".".join(map(str, own)) for own in degrees[1:]))
+
+
+def _orthonormal(site: Site, values: np.ndarray, degree: int, position: int) -> np.ndarray:
+    def learn() -> tuple[float, float, Recurrence]:
+        observed = site.observed(values)
+        if np.unique(observed).size <= degree:
             raise Misuse("the degree must be less than the number of distinct values")
-        # Standardised first: formulaic's recurrence loses digits far from zero, and overflows.
+        # Standardised first: the recurrence loses digits far from zero, and overflows.
         middle, width = observed.mean(), np.ptp(observed)
-        polynomials((observed - middle) / width, count, _state=state)
-        return middle, width, state
+        return middle, width, Recurrence.over((observed - middle) / width, degree)
 
-    middle, width, state = site.remember("polynomials", learn, "Use raw = TRUE")
-    return Basis(np.asarray(polynomials((values - middle) / width, count, _state=state)))
+    what = f"polynomials in column {position + 1}" if position else "polynomials"
+    middle, width, polynomials = site.remember(what, learn, "Use raw = TRUE")
+    return polynomials.at((values - middle) / width)
 
 
 def bs(
@@ -80,6 +121,12 @@ def bs(
     power = 3 if degree is None else whole(degree, "degree", 1, MAX_DEGREE)
     skipped = 0 if flag(intercept, "intercept") else 1
     sequence = _knots(site, values, df, knots, Boundary_knots, power, power + 1 - skipped)
+    low, high = sequence[[0, -1]]
+    if beyond := np.count_nonzero((values < low) | (values > high)):
+        site.cautions.append(
+            f"{site.text} is extrapolated in {beyond:,} of {values.size:,} rows, which lie beyond "
+            f"its boundary knots, {low:g} and {high:g}. Do not rely on the predictions there."
+        )
     basis = _b_splines(values, sequence, power).toarray(order="F")[:, skipped:]
     basis[np.isnan(values)] = np.nan
     return Basis(basis)

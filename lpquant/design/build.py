@@ -8,12 +8,19 @@ import numpy as np
 import pandas as pd
 
 from lpquant.design.evaluate import NAMED_CONSTANTS, Evaluator
-from lpquant.design.frames import per_row, resolve_column, row_name, snapshot
+from lpquant.design.frames import (
+    is_row_numbers,
+    per_row,
+    position_labels,
+    resolve_column,
+    row_name,
+    snapshot,
+)
 from lpquant.design.layout import fill
 from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
-from lpquant.design.terms import Model, expand, has_dot
+from lpquant.design.terms import Model, expand, has_dot, names_in
 from lpquant.design.values import is_missing
 from lpquant.errors import InputError
 
@@ -45,12 +52,35 @@ class Design:
     spec: Spec
     _data: pd.DataFrame = field(repr=False)
     _kept: np.ndarray | None = field(repr=False)
+    _was_pickled: bool = field(default=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the columns that the model does not use, and an index that is one."""
+        state = {key: value for key, value in vars(self).items() if key not in ("frame", "index")}
+        data, spec = self._data, self.spec
+        used = {*spec.variables, *names_in([spec.model.response])}
+        columns = {n: data[resolve_column(data, n)].array for n in spec.columns if n in used}
+        for name, column in columns.items():
+            if isinstance(column, pd.Categorical):
+                columns[name] = column.remove_unused_categories()
+        labels = data.index if is_row_numbers(data.index) else None
+        return state | {"_data": (columns, labels, len(data)), "_was_pickled": True}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        columns, labels, rows = state["_data"]
+        data = pd.DataFrame(columns, position_labels(rows) if labels is None else labels)
+        index = data.index if state["_kept"] is None else data.index[state["_kept"]]
+        vars(self).update(state, _data=data, index=index)
+
+    def __deepcopy__(self, memo: Any) -> "Design":
+        return self  # it never changes, and a copy in memory keeps all columns
 
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The kept rows of the columns that the formula names."""
-        labels = [resolve_column(self._data, name) for name in self.spec.columns]
-        columns = self._data[labels].set_axis(list(self.spec.columns), axis=1)
+        names = list(self._data if self._was_pickled else self.spec.columns)
+        labels = [resolve_column(self._data, name) for name in names]
+        columns = self._data[labels].set_axis(names, axis=1)
         return columns if self._kept is None else columns.iloc[self._kept]
 
     def align(self, values: Any, what: str) -> np.ndarray:
@@ -70,6 +100,11 @@ class Design:
         >>> design.align("firm", "cluster")
         array([7, 9])
         """
+        if self._was_pickled and isinstance(values, str) and values not in self._data:
+            raise InputError(
+                f"A pickled fit holds only the columns of its formula, and {values!r} is not one. "
+                f"Give {what} as an array, such as data[{values!r}].to_numpy()."
+            )
         column = per_row(values, what, self._data, self._kept)
         if (missing := column.isna().to_numpy()).any():
             raise InputError(
@@ -77,6 +112,17 @@ class Design:
                 "Fill it in, or leave that row out of the fit."
             )
         return column.to_numpy(copy=True)
+
+    def alignable(self, values: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+        """Return values of the kept rows with labels that pandas can align with the data.
+
+        Labels that repeat align only if all are there, so the dropped rows then stay, as NaN.
+        """
+        if self._kept is None or self._data.index.is_unique:
+            return values, self.index
+        padded = np.full((len(self._data), *values.shape[1:]), np.nan)
+        padded[self._kept] = values
+        return padded, self._data.index
 
 
 def build_design(formula: str, data: Any, *, weights: Any = None) -> Design:

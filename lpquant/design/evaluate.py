@@ -1,7 +1,7 @@
 """Evaluate a formula's variables on a frame: its columns and the listed functions, nothing else."""
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lpquant.design.advice import for_function
 from lpquant.design.bases import MAX_DEGREE, MAX_SPLINE_COLUMNS
-from lpquant.design.frames import resolve_column, suggestion
+from lpquant.design.frames import resolve_column
 from lpquant.design.functions import (
     COLUMN_PARAMETERS,
     FUNCTIONS,
@@ -18,6 +19,7 @@ from lpquant.design.functions import (
     SUMMARIES,
     Function,
 )
+from lpquant.design.kinds import Kind
 from lpquant.design.limits import check_size
 from lpquant.design.scope import Rows, Site
 from lpquant.design.syntax import Call, Chain, Constant, Name, Node, is_call
@@ -45,7 +47,9 @@ class Evaluator:
     columns: Collection[str]
     memory: dict[tuple[str, str], Any]
     rows: Rows
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the columns at the fit
     read: dict[str, Value] = field(default_factory=dict)
+    cautions: list[str] = field(default_factory=list)
 
     def variables(self, nodes: Collection[Node]) -> dict[str, Value]:
         """Return each variable's value for every row, under the variable's text."""
@@ -73,11 +77,10 @@ class Evaluator:
                 raise FormulaError("A . stands for the other columns only as a term, as in y ~ .")
             case Name(name=name):
                 if name not in self.read:
-                    column = self.frame[resolve_column(self.frame, name)]
-                    learn = self.rows is not Rows.OTHER
-                    self.read[name] = with_numbers(
-                        read_column(column, name), column, name, self.memory, learn
-                    )
+                    column, learn = self.column(name), self.rows is not Rows.OTHER
+                    reader = self.kinds[name].read if name in self.kinds else read_column
+                    value = reader(column, name)
+                    self.read[name] = with_numbers(value, column, name, self.memory, learn)
                 return self.read[name]
             case Constant():
                 return _constant(node.value)
@@ -91,8 +94,15 @@ class Evaluator:
         assert isinstance(node, Call)
         return self.call(node)
 
+    def column(self, name: str) -> pd.Series:
+        return self.frame[resolve_column(self.frame, name)]
+
     def call(self, node: Call) -> Value:
         function = _function(node)
+        if node.function == "cbind" and node.children:  # its keywords name its columns
+            names = [key or getattr(part, "name", "") for key, part in node.arguments]
+            parts = [self.value(part) for part in node.children]
+            return self.apply(node, function, parts, {"names": names})
         positional, named = _match_arguments(node, function)
         options = [argument for name, argument in named.items() if name not in COLUMN_PARAMETERS]
         self.require_fixed(node, positional if node.function == "c" else options)
@@ -119,10 +129,10 @@ class Evaluator:
         node: Node,
         function: Function,
         positional: list[Value],
-        named: dict[str, Value] | None = None,
+        named: dict[str, Any] | None = None,
     ) -> Value:
         named = named or {}
-        site = Site(node.text, self.memory, self.rows, self.frame.index)
+        site = Site(node.text, self.memory, self.rows, self.frame.index, self.cautions)
         leading = [site] if "site" in _signature(function).parameters else []
         try:
             result = function(*leading, *positional, **named)
@@ -132,11 +142,9 @@ class Evaluator:
         except InputError:
             raise
         except ValueError as error:
-            shapes = set(map(_shape, [*positional, *named.values()])) - {()}
             unequal = "the values differ in length. To test for one of several values, use %in%"
-            raise FormulaError(
-                f"In {node.text}, {unequal if len(shapes) > 1 else error}."
-            ) from error
+            cause = unequal if "broadcast" in str(error) else error
+            raise FormulaError(f"In {node.text}, {cause}.") from error
         return np.asarray(result) if np.isscalar(result) else result
 
     def blame_stray_word(self, node: Node) -> None:
@@ -152,7 +160,8 @@ def _declared_width(node: Node) -> int:
     if not (isinstance(node, Call) and node.function in _WIDTHS):
         return 0
     parameter, most = _WIDTHS[node.function]
-    width = _match_arguments(node, _function(node))[1].get(parameter)
+    positional, named = _match_arguments(node, _function(node))
+    width = named.get(parameter, positional[-1] if positional else None)
     value = width.value if isinstance(width, Constant) else None
     return int(value) if isinstance(value, float) and value <= most else 0
 
@@ -173,17 +182,16 @@ def _shape(value: Value) -> tuple[int, ...]:
 
 def _function(node: Call) -> Function:
     if node.function not in FUNCTIONS:
-        advice = suggestion(node.function, FUNCTIONS)
         raise FormulaError(
             f"{node.function}() is not among the functions that a formula may use. "
-            f"{advice + ' If not, compute' if advice else 'Compute'} it as a column of the data."
+            + for_function(node.function, FUNCTIONS)
         )
     if node.function == "C":
         contrasts = (argument for key, argument in node.arguments[1:] if key != "levels")
         if not all(is_call(contrast, "Treatment") for contrast in contrasts):
             raise FormulaError(
-                f"In {node.text}, only treatment contrasts are available: "
-                'C(g), or C(g, Treatment("b")) to choose the reference.'
+                f"In {node.text}, the contrasts must be contr.treatment, contr.sum, contr.helmert, "
+                'contr.poly or contr.SAS. C(g, Treatment("b")) chooses the reference.'
             )
     return FUNCTIONS[node.function]
 
@@ -200,8 +208,11 @@ def _match_arguments(node: Call, function: Function) -> tuple[list[Node], dict[s
     names = [p.name for p in parameters if not variadic or p.kind is p.KEYWORD_ONLY]
     usage = f"{node.function} takes {', '.join(['values'] * variadic + names).replace('_', '.')}"
 
-    positional, named = [], {}
+    positional, named = list[Node](), {}
     for key, argument in node.arguments:
+        if variadic and key == "x":
+            positional.insert(0, argument)
+            continue
         if key is None:
             positional.append(argument)
             continue
@@ -216,6 +227,6 @@ def _match_arguments(node: Call, function: Function) -> tuple[list[Node], dict[s
     free = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY and p.name not in named]
     named.update(zip(free, positional, strict=False))
     required = {p.name for p in parameters if p.default is p.empty}
-    if len(positional) > len(free) or not required <= named.keys():
+    if variadic or len(positional) > len(free) or not required <= named.keys():
         raise FormulaError(f"In {node.text}, the number of arguments is wrong: {usage}.")
     return [], named

@@ -1,6 +1,7 @@
 """Parse a variable, such as log(x + 1), with Python's `ast`. The tree is read and never run."""
 
 import ast
+import re
 from collections import deque
 from typing import Any
 
@@ -8,7 +9,9 @@ from lpquant.design.syntax import (
     MAX_DEPTH,
     Call,
     Chain,
+    Coded,
     Constant,
+    Contrast,
     Group,
     Node,
     column_node,
@@ -30,6 +33,10 @@ _OF_SAME_RANK = {
     ":": "*",
     "^": "**",
 }
+_CONTRAST = re.compile(
+    r'"?(?:contr\.)?(?P<kind>treatment|[sS]um|[hH]elmert|[pP]oly|SAS)"?'
+    r"(?:\((?:(?:n = )?(?P<size>\d+))?(?:, (?:base = )?(?P<base>\d+))?\))?"
+)
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
 
 
@@ -110,9 +117,21 @@ def _call(opener: str, arguments: list[tuple[str | None, Node]]) -> Node:
             return column_node(name)
     opener = "c(" if opener == "[" else opener
     listed = ", ".join(f"{key} = {node.text}" if key else node.text for key, node in arguments)
-    return Call(
-        opener + listed + ")" * opener.endswith("("),
-        opener.removesuffix("(").rpartition("::")[2] or "(",
-        tuple(key for key, _ in arguments),
-        children=tuple(node for _, node in arguments),
-    )
+    text = opener + listed + ")" * opener.endswith("(")
+    function = opener.removesuffix("(").rpartition("::")[2] or "("
+    keywords, children = tuple(key for key, _ in arguments), tuple(node for _, node in arguments)
+    if function == "C" and (contrast := _contrast(arguments[1:])):
+        return Coded(text, function, (None,), contrast, children=children[:1])
+    return Call(text, function, keywords, children=children)
+
+
+def _contrast(arguments: list[tuple[str | None, Node]]) -> Contrast | None:
+    """Read R's arguments of C() after the factor. They name a coding, and no column."""
+    given = {key or "contr": node.text for key, node in arguments}
+    match = _CONTRAST.fullmatch(given.get("contr", "treatment"))
+    if not (match and given and len(given) == len(arguments) and given.keys() <= {"contr", "base"}):
+        return None
+    kind, base = match["kind"].lower().replace("sas", "SAS"), given.get("base", match["base"])
+    if base is not None and not (kind == "treatment" and base.isdecimal()):
+        return None
+    return Contrast(kind, int(match["size"]) if match["size"] else None, int(base or 1))

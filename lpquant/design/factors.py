@@ -6,11 +6,21 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from lpquant.design.dates import Dates
 from lpquant.design.frames import listing
 from lpquant.design.labels import english_order
 from lpquant.design.limits import MAX_COLUMNS, check_levels
 from lpquant.design.scope import Rows, Site, flag, whole
-from lpquant.design.values import Dates, Factor, Logical, Misuse, Value, labelled, merged, numbers
+from lpquant.design.values import (
+    Factor,
+    Logical,
+    LongIntegers,
+    Misuse,
+    Value,
+    labelled,
+    merged,
+    numbers,
+)
 
 _LEVELS_REMEDY = "Compute it as a column of the data first"
 
@@ -21,11 +31,16 @@ def as_factor(value: Value, name: str) -> Factor:
         return value
     if isinstance(value, Logical):
         return Factor(np.nan_to_num(value.values, nan=-1).astype(np.intp), ["FALSE", "TRUE"])
+    if isinstance(value, LongIntegers):
+        codes, distinct = pd.factorize(value.exact, sort=True)
+        check_levels(name, len(distinct))
+        return labelled(codes, distinct)
     values = value if isinstance(value, np.ndarray) else numbers(value)
     codes, distinct = pd.factorize(values.ravel(), sort=True)
     check_levels(name, len(distinct))
     if isinstance(value, Dates):
-        moments = np.round(distinct * 86_400).astype("datetime64[s]").astype(str)
+        clock = Dates(distinct, value.zone).on_the_clock()
+        moments = np.round(clock * 86_400).astype("datetime64[s]").astype(str)
         distinct = np.array([m.removesuffix("T00:00:00").replace("T", " ") for m in moments])
     return labelled(codes.reshape(values.shape), distinct)
 
@@ -122,7 +137,7 @@ def _reference_first(site: Site, factor: Factor, reference: Value) -> Factor:
 def categorical(
     site: Site, x: Value, contrast: Value | None = None, *, levels: Value | None = None
 ) -> Factor:
-    """statsmodels' C(g) and C(g, Treatment("b")); the evaluator admits no other contrast."""
+    """C(g) and statsmodels' C(g, Treatment("b")). `layout` applies any other contrast."""
     result = factor(site, x, levels)
     return result if contrast is None else _reference_first(site, result, contrast)
 
@@ -190,18 +205,29 @@ def _interval_names(edges: np.ndarray, digits: int, right: bool, closed_ends: bo
     return names
 
 
-def interaction(site: Site, first: Value, *others: Value) -> Factor:
+def interaction(
+    site: Site,
+    *values: Value,
+    drop: Value | None = None,
+    sep: Value | None = None,
+    lex_order: Value | None = None,
+) -> Factor:
     """One level for each combination that occurs, the first factor varying fastest."""
-    result = in_order(first, site.text)
-    for other in (in_order(value, site.text) for value in others):
-        size = len(result.levels)
-        absent = (result.codes < 0) | (other.codes < 0)
+    flag(drop, "drop")  # a fit drops the unused levels in any case, as R's does
+    joints, lexical = ["."] if sep is None else texts(sep), flag(lex_order, "lex.order")
+    if len(joints) != 1:
+        raise Misuse("sep must be one piece of text")
+    result, *others = (in_order(value, site.text) for value in values)
+    for other in others:
+        fast, slow = (other, result) if lexical else (result, other)
+        size = len(fast.levels)
+        absent = (fast.codes < 0) | (slow.codes < 0)
         codes, pairs = pd.factorize(
-            np.where(absent, np.nan, other.codes * size + result.codes).ravel(), sort=True
+            np.where(absent, np.nan, slow.codes * size + fast.codes).ravel(), sort=True
         )
         check_levels(site.text, len(pairs))
-        names = [f"{result.levels[p % size]}.{other.levels[p // size]}" for p in map(int, pairs)]
-        result = merged(Factor(codes, names))
+        names = ([fast.levels[p % size], slow.levels[p // size]] for p in map(int, pairs))
+        result = merged(Factor(codes, [joints[0].join(n[::-1] if lexical else n) for n in names]))
     return result
 
 

@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lpquant.design.advice import for_stata_prefix
+from lpquant.design.columns import from_foreign, from_narwhals
 from lpquant.errors import FormulaError, InputError
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+# The names under which pandas and Dask store an unnamed index in Arrow.
+_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -36,7 +40,8 @@ def as_frame(data: Any) -> pd.DataFrame:
 
     table = nw.from_native(data, eager_only=True, pass_through=True)
     if isinstance(table, nw.DataFrame):
-        return pd.DataFrame({c.name: _from_narwhals(c) for c in table.iter_columns()}, copy=False)
+        names = (name for name in table.columns if not _STORED_INDEX.fullmatch(str(name)))
+        return pd.DataFrame({name: from_narwhals(table[name]) for name in names}, copy=False)
     lazy = hasattr(data, "collect") or hasattr(data, "compute")
     raise InputError(
         "The data must be a pandas or Polars DataFrame or a dict of columns, not a "
@@ -47,7 +52,7 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
-    columns = {name: _from_foreign(column) for name, column in data.items()}
+    columns = {name: from_foreign(column) for name, column in data.items()}
     lengths = {name: len(c) for name, c in columns.items() if not pd.api.types.is_scalar(c)}
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
@@ -56,44 +61,6 @@ def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
         return pd.DataFrame(columns, index=None if lengths or not columns else [0])
     except (TypeError, ValueError) as error:
         raise InputError(f"The data's columns do not form a table: {error}") from error
-
-
-def _from_foreign(column: Any) -> Any:
-    """Make a column something that pandas reads faithfully."""
-    if isinstance(column, np.ndarray):
-        return column if column.ndim else column.item()
-    if isinstance(column, pd.Series | list | tuple) or pd.api.types.is_scalar(column):
-        return column
-
-    import narwhals as nw
-
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        return _from_narwhals(series).array
-    if not hasattr(column, "__len__"):
-        raise InputError(f"A column must be an array or a list, not a {type(column).__name__}.")
-    return column
-
-
-def _from_narwhals(column: Any) -> pd.Series:
-    """Convert through NumPy, since `to_pandas` needs pyarrow."""
-    import narwhals as nw
-
-    if column.dtype == nw.Enum:
-        return pd.Series(pd.Categorical(column.to_list(), categories=column.dtype.categories))
-    if column.dtype in (nw.String, nw.Categorical):  # one Python string a level, not one a row
-        text = column.cast(nw.String)
-        distinct = text.drop_nulls().unique().to_list()
-        levels = [*distinct, None]
-        codes = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
-        return pd.Series(np.array(levels, dtype=object)[codes.to_numpy()], dtype=object)
-    if column.dtype.is_nested():
-        return pd.Series(column.to_list(), dtype=object)
-    if column.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        column = column.cast(nw.Float64)
-    elif column.dtype == nw.Datetime:
-        column = column.dt.replace_time_zone(None)  # keep the local clock; NumPy would give UTC
-    return pd.Series(column.to_numpy(), copy=True)
 
 
 def snapshot(data: Any) -> pd.DataFrame:
@@ -135,8 +102,16 @@ def resolve_column(frame: Any, name: Hashable) -> Hashable:
         raise InputError(f"The data has {len(matches)} columns named {name!r}. Rename all but one.")
     if isinstance(frame, pd.DataFrame) and name in frame.index.names:
         raise FormulaError(f"{name!r} is the data's index, not a column. Use data.reset_index().")
-    advice = suggestion(str(name), map(str, columns)) or f"Its columns are: {listing(columns)}."
-    raise FormulaError(f"The data has no column {name!r}. {advice}")
+    raise FormulaError(f"The data has no column {name!r}. {_advice(str(name), columns)}")
+
+
+def _advice(name: str, columns: pd.Index) -> str:
+    """Without its prefix, Stata's i.year is the nearest name, and another model."""
+    names, prefix = list(map(str, columns)), name.partition(".")[0] + "."
+    if stata := for_stata_prefix(name):
+        alike = [own for own in names if own.startswith(prefix)]
+        return stata if name[len(prefix) :] in names else suggestion(name, alike) or stata
+    return suggestion(name, names) or f"Its columns are: {listing(columns)}."
 
 
 def _dotted(name: Hashable) -> str:
@@ -194,10 +169,22 @@ def _as_series(values: Any, what: str) -> pd.Series:
     problem = f"{what} must be a column name, or an array with one value for each row."
     if isinstance(values, Mapping | set) or not hasattr(values, "__len__"):
         raise InputError(problem)
+    if getattr(values, "shape", ())[1:] not in ((), (1,)):
+        raise InputError(problem)
     try:
-        values = _from_foreign(values.tolist() if isinstance(values, pd.MultiIndex) else values)
-        if getattr(values, "shape", ())[1:] == (1,):
+        if getattr(values, "shape", ())[1:]:
             values = np.ravel(values)
+        values = from_foreign(values.tolist() if isinstance(values, pd.MultiIndex) else values)
         return pd.Series(values)
     except (TypeError, ValueError) as error:
         raise InputError(problem) from error
+
+
+def is_row_numbers(index: pd.Index) -> bool:
+    """Whether these labels are pandas' own numbers. Any others are a column of the user's."""
+    return index.name is None and index.dtype.kind in "iu"
+
+
+def position_labels(rows: int) -> pd.Index:
+    """Labels that no data has, so that pandas cannot align them with the wrong rows."""
+    return "#" + pd.RangeIndex(rows).astype(str)

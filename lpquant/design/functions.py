@@ -5,18 +5,16 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lpquant.design import bases, factors
+from lpquant.design.dates import Dates, parse_dates
 from lpquant.design.limits import MAX_COLUMNS
 from lpquant.design.scope import Rows, Site, flag, whole
 from lpquant.design.values import (
-    Dates,
     Factor,
     Logical,
     Misuse,
     Value,
-    days_since_1970,
     is_missing,
     is_words,
     merged,
@@ -36,13 +34,25 @@ def _elementwise(function: Function) -> Function:
 
 
 def _arithmetic(function: Function) -> Function:
-    return lambda a, b: function(numbers(a), numbers(b))
+    return lambda a, b: function(*map(numbers, _in_one_zone(a, b)))
+
+
+def _in_one_zone(a: Value, b: Value) -> tuple[Value, Value]:
+    """Beside time stamps, a plain date is read on their clock."""
+    if isinstance(a, Dates) and isinstance(b, Dates):
+        return a.in_zone(b.zone), b.in_zone(a.zone)
+    return a, b
+
+
+def _dates_of(text: Factor) -> Dates:
+    dates = parse_dates(text.levels)
+    return Dates(text.lookup(dates.values, np.nan), dates.zone)
 
 
 def _comparison(function: Function) -> Function:
     def compare(site: Site, a: Value, b: Value) -> Logical:
         if isinstance(a, Dates) or isinstance(b, Dates):
-            a, b = (as_date(side) if isinstance(side, Factor) else side for side in (a, b))
+            a, b = _in_one_zone(*(_dates_of(x) if isinstance(x, Factor) else x for x in (a, b)))
         missing = is_missing(a) | is_missing(b)
         if not (is_words(a) or is_words(b)):
             a, b = numbers(a), numbers(b)
@@ -58,7 +68,8 @@ def _comparison(function: Function) -> Function:
 
 def _is_in(x: Value, table: Value) -> Logical:
     if isinstance(x, Dates) and isinstance(table, Factor):
-        table = as_date(table)
+        table = _dates_of(table)
+    x, table = _in_one_zone(x, table)
     if not (is_words(x) or is_words(table)):
         return _logical(np.isin(numbers(x), numbers(table)))
     wanted, factor = set(factors.texts(table)), factors.as_factor(x, "The left side of %in%")
@@ -133,12 +144,8 @@ def round_to(x: Value, digits: Value | None = None) -> np.ndarray:
 
 
 def as_date(x: Value) -> Dates:
-    if not isinstance(x, Factor):
-        return Dates(np.floor(numbers(x)))
-    dates = pd.to_datetime(pd.Series(x.levels), format="ISO8601", errors="coerce")
-    if dates.hasnans:
-        raise Misuse(f"{x.levels[dates.isna().argmax()]!r} is not a date like '2020-12-31'")
-    return Dates(x.lookup(days_since_1970(dates), np.nan))
+    x = _dates_of(x) if isinstance(x, Factor) else x
+    return Dates(np.floor(x.on_the_clock() if isinstance(x, Dates) else numbers(x)))
 
 
 def _parallel(missing_wins: Function, missing_loses: Function) -> Function:
@@ -249,7 +256,9 @@ FUNCTIONS: dict[str, Function] = {
     "interaction": factors.interaction,
     "cut": factors.cut,
     "scale": bases.scale,
+    "cbind": bases.cbind,
     "poly": bases.poly,
+    "polym": bases.poly,
     "bs": bases.bs,
     "ns": bases.ns,
     # As statsmodels' users write them.

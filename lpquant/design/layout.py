@@ -9,13 +9,12 @@ from itertools import product
 
 import numpy as np
 
+from lpquant.design.contrasts import coding, contrast_of
 from lpquant.design.limits import check_size, zero_matrix
-from lpquant.design.syntax import Call, Node, is_call
 from lpquant.design.terms import Model
 from lpquant.errors import InputError
 from lpquant.runtime.threads import map_in_threads
 
-_MAX_ORDERED_LEVELS = 20  # with many more, polynomial contrasts lose their digits
 _THREADS_PAY_FROM = 2_000_000  # entries of the matrix
 
 
@@ -40,6 +39,10 @@ class Block:
     def width(self) -> int:
         return math.prod(len(part.suffixes) for part in self.parts)
 
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.width)
+
     def names(self) -> list[str]:
         if not self.parts:
             return ["(Intercept)"]
@@ -48,7 +51,7 @@ class Block:
 
 
 def lay_out(
-    model: Model, levels: Mapping[str, tuple[str, ...]], widths: Mapping[str, int]
+    model: Model, levels: Mapping[str, tuple[str, ...]], suffixes: Mapping[str, tuple[str, ...]]
 ) -> tuple[Block, ...]:
     """Code each factor by R's rule (Chambers and Hastie, Statistical Models in S, 2.4.1).
 
@@ -65,40 +68,21 @@ def lay_out(
             if text in levels:
                 others = (holders.get(other, 0) for other in texts if other != text)
                 first = int(spans_constant and reduce(int.__and__, others, -1) != 0)
-                if first and _is_ordered(variable):
-                    parts.append(_polynomial_contrasts(text, levels[text]))
+                if first and (contrast := contrast_of(variable)):
+                    names, rows = coding(contrast, text, levels[text])
+                    parts.append(Part(text, names, contrasts=rows))
                 else:
                     parts.append(Part(text, levels[text][first:], first))
                 spans_constant = True
             else:
-                numbered = tuple(map(str, range(1, widths.get(text, 1) + 1)))
-                parts.append(Part(text, numbered if len(numbered) > 1 else ("",)))
+                own = suffixes.get(text, ())
+                parts.append(Part(text, own if len(own) > 1 else ("",)))
         for text in texts:
             holders[text] = holders.get(text, 0) | 1 << position
         blocks.append(Block(start, tuple(parts)))
         start += blocks[-1].width
         check_size(0, start)
     return tuple(blocks)
-
-
-def _is_ordered(variable: Node) -> bool:
-    """Whether the formula itself asks for an ordered factor."""
-    if isinstance(variable, Call) and variable.function == "factor":
-        flags = (flag for key, flag in variable.arguments if key and "ordered".startswith(key))
-        return any(flag.text in ("TRUE", "T", "1") for flag in flags)
-    return is_call(variable, "ordered", "as.ordered")
-
-
-def _polynomial_contrasts(text: str, levels: tuple[str, ...]) -> Part:
-    from formulaic.transforms.contrasts import PolyContrasts
-
-    if len(levels) > _MAX_ORDERED_LEVELS:
-        raise InputError(
-            f"{text} has {len(levels):,} levels, and the limit is {_MAX_ORDERED_LEVELS}. "
-            "Use factor(), or poly() of a low degree."
-        )
-    coding = PolyContrasts().get_coding_matrix(levels)
-    return Part(text, tuple(coding.columns), contrasts=coding.to_numpy())
 
 
 def fill(

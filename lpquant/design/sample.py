@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lpquant.design.dates import Dates
 from lpquant.design.evaluate import Evaluator
 from lpquant.design.frames import per_row, row_name
 from lpquant.design.limits import check_size
@@ -120,7 +121,7 @@ def _read_weights(weights: Any, frame: pd.DataFrame) -> np.ndarray:
         refuse_numbers_as_text(
             value, weights if isinstance(weights, str) else "weights", frame.index
         )
-    if not isinstance(value, np.ndarray | Logical):
+    if isinstance(value, Factor | Dates | Basis):
         raise InputError("weights must be numbers, not text, categories or dates.")
     w = numbers(value)
     if (wrong := (w < 0) | np.isinf(w)).any():

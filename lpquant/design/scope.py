@@ -30,6 +30,7 @@ class Site:
     memory: dict[tuple[str, str], Any]
     rows: Rows
     index: pd.Index
+    cautions: list[str]  # about these rows, for whoever predicts on them
 
     def remember(self, what: str, learn: Callable[[], T], remedy: str) -> T:
         """Learn from all rows at the fit, and give the same answer ever after."""

@@ -1,15 +1,20 @@
 """The encoding that a fit learns from its data and replays on any other rows."""
 
+import inspect
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lpquant.design.diagnosis import lookalike_note
 from lpquant.design.evaluate import Evaluator
 from lpquant.design.factors import as_factor, used_levels, with_levels
 from lpquant.design.frames import as_frame, listing, row_name
+from lpquant.design.kinds import Kind
 from lpquant.design.layout import Block, fill, lay_out
 from lpquant.design.sample import Sample, quantities, screen, unusable_rows
 from lpquant.design.scope import Rows
@@ -33,6 +38,8 @@ class Spec:
         The columns of the data that the right side uses.
     levels : dict
         The levels of each factor, the reference first.
+    notes : tuple of str
+        What a reader of the fit should know about the data.
     """
 
     formula: str
@@ -45,6 +52,8 @@ class Spec:
     columns: tuple[str, ...] = field(repr=False)  # all that the formula names, on either side
     blocks: tuple[Block, ...] = field(repr=False)
     memory: dict[tuple[str, str], Any] = field(repr=False)
+    kinds: Mapping[str, Kind] = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)
 
     def encode(self, newdata: Any) -> tuple[np.ndarray, np.ndarray | None, pd.Index]:
         """Encode new rows as the fit encoded its own.
@@ -52,7 +61,8 @@ class Spec:
         Parameters
         ----------
         newdata : DataFrame or dict of columns
-            It need not hold the response. A level that the fit did not see is an error.
+            It need not hold the response. A level that the fit did not see is an error, and so
+            is a column of another kind, such as numbers for dates.
 
         Returns
         -------
@@ -79,10 +89,12 @@ class Spec:
         X = fill(self.blocks, arrays, None, len(frame))
         if absent is not None:
             X[absent] = np.nan
+        for caution in dict.fromkeys(evaluator.cautions):
+            warnings.warn(caution, RuntimeWarning, stacklevel=_callers_level())
         return X, self.offset(evaluator, values), frame.index
 
     def evaluator(self, frame: pd.DataFrame) -> Evaluator:
-        return Evaluator(frame, self.columns, self.memory, Rows.OTHER)
+        return Evaluator(frame, self.columns, self.memory, Rows.OTHER, self.kinds)
 
     def arrays(self, evaluator: Evaluator, values: Mapping[str, Value]) -> dict[str, np.ndarray]:
         """Return each regressor as numbers, or as positions among the fit's levels."""
@@ -125,35 +137,48 @@ class Spec:
         return np.sum(offsets, axis=0, dtype=float) if offsets else None
 
 
+def _callers_level() -> int:
+    """The stack level of the user's line, however deep in the package the warning is raised."""
+    level, frame = 0, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("lpquant.", "contextlib")):
+        level, frame = level + 1, frame.f_back
+    return level
+
+
 def learn_spec(formula: str, model: Model, sample: Sample, rows: int | None = None) -> Spec:
     """Fix the levels and the columns. `rows` counts all rows, if the sample is only a part."""
     counted = sample.counted
     rows = rows or (len(sample.evaluator.frame) if counted is None else int(counted.sum()))
     levels: dict[str, tuple[str, ...]] = {}
-    widths: dict[str, int] = {}
+    suffixes: dict[str, tuple[str, ...]] = {}
     for node in model.regressors:
         text, value = node.text, sample.values[node.text]
         if isinstance(value, Basis):
-            widths[text] = value.values.shape[1]
+            suffixes[text] = value.suffixes
         elif isinstance(value, Logical):
             levels[text] = ("FALSE", "TRUE")
         elif isinstance(value, Factor):
             if value.is_text:
                 sample.evaluator.blame_stray_word(node)
             levels[text] = _levels(value, text, counted, rows)
-    blocks = lay_out(model, levels, widths)
-    columns = tuple(sample.evaluator.columns)
+    blocks = lay_out(model, levels, suffixes)
+    evaluator = sample.evaluator
+    columns = tuple(evaluator.columns)
+    read = {name: evaluator.read[name] for name in model.right_names if name in evaluator.read}
+    factors = {name: value for name, value in read.items() if isinstance(value, Factor)}
     return Spec(
         formula=formula,
         response=model.response.name if isinstance(model.response, Name) else model.response.text,
         terms=_distinct_names(blocks),
         has_intercept=model.has_intercept,
-        variables=tuple(filter(set(columns).__contains__, model.right_names)),
+        variables=tuple(read),
         levels=levels,
         model=model,
         columns=columns,
         blocks=blocks,
-        memory=sample.evaluator.memory,
+        memory=evaluator.memory,
+        kinds={name: Kind.of(evaluator.column(name), value) for name, value in read.items()},
+        notes=tuple(filter(None, starmap(lookalike_note, factors.items()))),
     )
 
 

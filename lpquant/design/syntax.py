@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from lpquant.design.advice import for_stata_prefix
 from lpquant.design.labels import number_text, quoted_name, quoted_text
 from lpquant.errors import FormulaError
 
@@ -29,6 +30,7 @@ _TOKEN = re.compile(
     |(?P<other>.)""",
     re.VERBOSE,
 )
+_MORE_TERMS = re.compile(r"#+\s*(?:[(`]|[\w.]+(?:\(|\s*(?:$|[-+*/:^#|)])))")
 _STARTS_OPERAND = {"open", "keyword", "number", "name", "text"}
 _HINTS = {
     "$": "Name the column alone, as in income for data$income.",
@@ -84,6 +86,22 @@ class Call(Node):
         return list(zip(self.keywords, self.children, strict=True))
 
 
+@dataclass(frozen=True)
+class Contrast:
+    """One of R's contr.* functions. `size` is the number of levels, if the formula states it."""
+
+    kind: str
+    size: int | None = None
+    base: int = 1
+
+
+@dataclass(frozen=True)
+class Coded(Call):
+    """C(g, contr.sum): a call of C(g), with the contrast that its other arguments name."""
+
+    contrast: Contrast
+
+
 @dataclass
 class Group:
     """What stands within brackets or under a !: words, groups, operators and `keyword=`."""
@@ -118,6 +136,8 @@ def scan(formula: str) -> Group:
     for token in _TOKEN.finditer(formula):
         kind, text = token.lastgroup, token[0]
         if kind == "space":
+            if text.startswith("#") and not wants_operand:
+                _refuse_stata_interaction(token)
             continue
         while groups[-1].opener == "!" and text in (")", "]", ",", "&", "|", "~"):
             groups.pop()
@@ -143,6 +163,18 @@ def scan(formula: str) -> Group:
             "a term or a closing parenthesis is missing."
         )
     return groups[0]
+
+
+def _refuse_stata_interaction(comment: re.Match[str]) -> None:
+    """After a term, # starts a comment only where it cannot be Stata's operator."""
+    line = comment.string[: comment.start()].rpartition("\n")[2]
+    set_off = line.endswith(("  ", "\t")) and comment[0].startswith("# ")
+    if line.strip() and not set_off and (line == line.rstrip() or _MORE_TERMS.match(comment[0])):
+        raise FormulaError(
+            f"The formula has a # after {_tail(line)!r}. Write Stata's a##b as a*b, and a#b as "
+            "a:b, with factor() around categories. Put a name that holds # in backticks, and two "
+            "spaces before a comment."
+        )
 
 
 def _fits(kind: str | None, text: str, group: Group, wants_operand: bool) -> bool:
@@ -176,7 +208,10 @@ def _unexpected(token: re.Match[str]) -> FormulaError:
     before, text = _tail(token.string[:start]), token.string[start : token.end()]
     if text == "~" and not before:
         return FormulaError("The formula has no response. Write it as y ~ x.")
-    hint = _HINTS.get(text, "Put a column name with spaces or symbols in backticks: `net income`.")
+    word = re.split(r"[\s~+*:/-]", token.string[: token.end()])[-1]  # such as 2.g or ib(2).g
+    hint = for_stata_prefix(word) or _HINTS.get(
+        text, "Put a column name with spaces or symbols in backticks: `net income`."
+    )
     return FormulaError(f"The formula has an unexpected {text!r} after {before!r}. {hint}")
 
 

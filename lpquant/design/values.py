@@ -11,12 +11,14 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from lpquant.design.columns import EXACT_IN_A_FLOAT
+from lpquant.design.dates import Dates
 from lpquant.design.frames import row_name
 from lpquant.design.labels import level_text
 from lpquant.errors import InputError
 
 _NUMBER_LIKE = re.compile(r"\s*[-+−]?[$€£]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*%?\s*")
-_NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_NUMBER_TYPES = {"integer", "integer-na", "floating", "mixed-integer-float", "decimal", "empty"}
 # How many numbers written as text still pass for categories: any such as "2.5", and codes.
 _MOST_GRADES, _MOST_CODES = 5, 100
 _DAY = pd.Timedelta(days=1)
@@ -28,15 +30,23 @@ class Logical:
 
 
 @dataclass(frozen=True)
-class Dates:
-    values: np.ndarray  # days since 1970
+class LongIntegers:
+    """Whole numbers with gaps, too long for floats to tell apart. A factor reads `exact`."""
+
+    values: np.ndarray
+    exact: pd.Series
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Several columns from one call, such as poly(x, 2)."""
+    """Several columns: a matrix in the data, or those of one call, such as poly(x, 2)."""
 
     values: np.ndarray
+    names: tuple[str, ...] = ()
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return self.names or tuple(map(str, range(1, self.values.shape[1] + 1)))
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ class Factor:
         return np.append(np.asarray(per_level, dtype=type(missing)), missing)[self.codes]
 
 
-Value: TypeAlias = np.ndarray | Logical | Dates | Basis | Factor
+Value: TypeAlias = np.ndarray | LongIntegers | Logical | Dates | Basis | Factor
 
 
 class Misuse(Exception):
@@ -73,15 +83,19 @@ def read_column(column: pd.Series, name: str) -> Value:
         if dtype.kind in "iu" and not column.hasnans:
             return column.to_numpy(dtype=f"{dtype.kind}8")  # exact, for long identifiers
         if dtype.kind in "fiu" or content in _NUMBER_TYPES or str(dtype).startswith("decimal"):
-            return _floats(column)
+            values = _floats(column)
+            long = dtype.kind != "f" and (np.abs(values) >= EXACT_IN_A_FLOAT).any()
+            return LongIntegers(values, column) if long else values
         if dtype.kind == "M" or content in ("date", "datetime", "datetime64"):
-            return Dates(days_since_1970(column))
+            return Dates.of(column)
         if isinstance(dtype, pd.PeriodDtype):
-            return Dates(days_since_1970(column.dt.start_time))
+            return Dates.of(column.dt.start_time)
         if dtype.kind == "m" or content == "timedelta":
             return _floats(pd.to_timedelta(column) / _DAY)
         if dtype.kind == "c" or content == "complex":
             raise TypeError("complex numbers")
+        if is_matrix(column):
+            return _matrix(column)
         codes, uniques = pd.factorize(column)
     except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         raise InputError(
@@ -96,10 +110,25 @@ def _floats(column: pd.Series) -> np.ndarray:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
-def days_since_1970(dates: pd.Series) -> np.ndarray:
-    """Count by the local clock, so that midnight is a whole day in every time zone."""
-    moments = pd.DatetimeIndex(dates).tz_localize(None).to_numpy()
-    return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+def is_matrix(column: pd.Series) -> bool:
+    """Whether each cell is a row of a matrix: a list, an array, or a dict by column."""
+    if column.dtype.kind != "O":
+        return False
+    present = (cell for cell in column.array if not (np.isscalar(gap := pd.isna(cell)) and gap))
+    return isinstance(next(present, None), list | np.ndarray | dict)
+
+
+def _matrix(column: pd.Series) -> Basis:
+    present = column.notna().to_numpy()
+    rows, names = column[present].tolist(), tuple[str, ...]()
+    if isinstance(rows[0], dict):
+        table = pd.DataFrame(rows)
+        rows, names = table.to_numpy(dtype=float, na_value=np.nan), tuple(map(str, table))
+    elif len(set(map(len, rows))) > 1 or not len(rows[0]):
+        raise ValueError("its lists differ in length or are empty, so they are no matrix")
+    values = np.full((len(column), len(rows[0])), np.nan, order="F")
+    values[present] = rows
+    return Basis(values, names)
 
 
 def labelled(codes: np.ndarray, levels: pd.Index | np.ndarray, is_text: bool = False) -> Factor:
@@ -126,7 +155,9 @@ def numbers(value: Value) -> np.ndarray:
         return value.lookup(value.numbers, np.nan)
     if isinstance(value, Basis):
         raise Misuse("it needs one column, but is given several")
-    return np.asarray(value.values if isinstance(value, Logical | Dates) else value, dtype=float)
+    if isinstance(value, Logical | Dates | LongIntegers):
+        value = value.values
+    return np.asarray(value, dtype=float)
 
 
 def is_missing(value: Value) -> np.ndarray:

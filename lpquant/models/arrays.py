@@ -1,6 +1,6 @@
 """Users' arrays and quantile levels, as the solvers need them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from lpquant.solvers.problem import LARGEST, SMALLEST, not_finite
 MOST_TAUS = 10_000
 # Beyond this, 1 − τ has too few digits left to tell a tail from the maximum.
 _NEAREST_TO_THE_ENDS = 1e-12
+# np.arange errs by up to half an epsilon a step. This covers 1,000 steps, and spares 1/3.
+_TYPED_PLACES, _DRIFT_OF_A_GRID = 6, 1e-13
 _FLOAT = np.dtype(np.float64)
 
 
@@ -30,11 +32,24 @@ def name_of(column: Any) -> str | None:
 def as_taus(tau: Any) -> list[float]:
     """One level or a sequence of them, sorted and without repeats."""
     if type(tau) is float:
-        return [_checked_tau(tau)]
+        return [_checked_tau(as_typed(tau))]
+    return sorted(set(as_levels(tau)))
+
+
+def as_levels(tau: Any) -> list[float]:
+    """One level or a sequence of them, in the order given."""
     levels = as_floats(tau, "tau")
     if levels.ndim > 1 or not 0 < levels.size <= MOST_TAUS:
         raise InputError(f"tau must be a number, or a list of 1 to {MOST_TAUS:,} numbers.")
-    return sorted({_checked_tau(level) for level in levels.ravel().tolist()})
+    if np.asarray(tau).dtype == np.float32:  # whose 0.15 is a double's 0.150000006
+        levels = levels.astype(np.float32).astype(str).astype(float)
+    return [_checked_tau(as_typed(level)) for level in levels.ravel().tolist()]
+
+
+def as_typed(tau: float) -> float:
+    """The short decimal that is meant, such as 0.15 for np.arange's 0.15000000000000002."""
+    short = round(tau, _TYPED_PLACES)
+    return short if 0.0 < short < 1.0 and abs(short - tau) <= _DRIFT_OF_A_GRID else tau
 
 
 def one_tau(tau: Any, what: str) -> float:
@@ -85,6 +100,36 @@ def as_floats(values: Any, what: str) -> Floats:
         return np.require(array, _FLOAT, "A")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must hold real numbers only: {error}.") from error
+
+
+def with_names(X: Any) -> Any:
+    """A table with named columns as a pandas frame, and anything else as it is."""
+    is_records = isinstance(X, np.ndarray) and X.dtype.names is not None
+    is_mapping = isinstance(X, Mapping) and not hasattr(X, "toarray")  # SciPy's DOK is a dict
+    if is_dask(X) or not (is_records or is_mapping or hasattr(X, "columns")):
+        return X
+    from lpquant.design.frames import as_frame
+
+    return as_frame(X)
+
+
+def in_order_of(names: Sequence[str], newdata: Any) -> Any:
+    """New rows with their columns matched to `names`, if they have names of their own."""
+    newdata = with_names(newdata)
+    if not hasattr(newdata, "iloc"):
+        return newdata
+    if newdata.ndim == 1:  # A Series is a row if it is labelled by column.
+        labels = newdata.index
+        by_position = labels.dtype.kind in "iu" and set(map(str, labels)) != set(names)
+        if len(names) == 1 or by_position:
+            return newdata
+        newdata = newdata.to_frame().T
+    newdata = newdata.rename(columns=str)
+    if tuple(newdata.columns) == tuple(names):
+        return newdata
+    if missing := [name for name in names if name not in newdata.columns]:
+        raise InputError(f"The new data has no column {missing[0]!r}.")
+    return newdata[list(names)]
 
 
 def as_design(X: Any) -> Floats:

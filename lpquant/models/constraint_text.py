@@ -7,7 +7,6 @@ reads what is left, and only numbers, sums, products and comparisons are accepte
 import ast
 import difflib
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -98,8 +97,7 @@ def parse_constraint(text: str, names: TermNames) -> list[tuple[str, Floats, flo
     where = f"The constraint {_quoted(text)}"
     tokens, cuts = _tokens(text, names, where)
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
+        with np.errstate(all="ignore"):
             tree = ast.parse(" ".join(tokens), mode="eval").body
             if not isinstance(tree, ast.Compare) or len(tree.ops) != len(cuts):
                 raise InputError(f"{where} must compare two sides with <=, >= or ==. {_EXAMPLE}")

@@ -34,7 +34,7 @@ class Batch(NamedTuple):
 
     groups: list[int]
     bounds: Indices
-    terms: tuple[str, ...]
+    spec: Spec
     X: Floats
     y: Floats
     weights: Floats | None
@@ -129,7 +129,7 @@ class Grouped:
         )
         if w is not None and not w.all():
             X, y, w = X[w > 0.0], y[w > 0.0], w[w > 0.0]
-        return Batch(groups.tolist(), np.append(0, counts.cumsum()), spec.terms, X, y, w, rows)
+        return Batch(groups.tolist(), np.append(0, counts.cumsum()), spec, X, y, w, rows)
 
 
 def _by_levels(spec: Spec, sample: Sample, groups: Indices, owners: Indices) -> list[Indices]:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from lpquant.design import as_frame, formula_columns, has_dot, resolve_column
 from lpquant.design.build import bind
+from lpquant.design.diagnosis import with_cause
 from lpquant.design.frames import per_row
-from lpquant.errors import FormulaError, InputError, LpquantError
+from lpquant.errors import CollinearError, FormulaError, InputError, LpquantError
 from lpquant.inference.methods import check_choice, check_level, choose_method
 from lpquant.models.arrays import as_taus, rows_that_count
 from lpquant.models.group_designs import Batch, Failure, Grouped
@@ -191,6 +192,8 @@ def _attempt(fit: Callable[[Batch, slice], _Outcome], batch: Batch, rows: slice)
     try:
         return fit(batch, rows)
     except LpquantError as error:
+        if isinstance(error, CollinearError):
+            error = with_cause(error, batch.spec, batch.X[rows])
         return _Outcome((None,), None, rows.stop - rows.start, str(error))
 
 
@@ -206,7 +209,11 @@ def _together(
     left: Any = np.isnan(coefs).any(axis=(1, 2)).tolist()
     for rows, own, is_left in zip(batch.spans(), coefs, left, strict=True):
         size = rows.stop - rows.start
-        yield _attempt(fit, batch, rows) if is_left else _Outcome(batch.terms, [own.ravel()], size)
+        yield (
+            _attempt(fit, batch, rows)
+            if is_left
+            else _Outcome(batch.spec.terms, [own.ravel()], size)
+        )
 
 
 def _fit_plain(taus: list[float], solver: str, batch: Batch, rows: slice) -> _Outcome:
@@ -214,8 +221,8 @@ def _fit_plain(taus: list[float], solver: str, batch: Batch, rows: slice) -> _Ou
     weights = None if batch.weights is None else batch.weights[rows]
     if weights is not None:
         rows_that_count(weights)
-    problem = Problem(batch.X[rows], batch.y[rows], weights, batch.terms)
-    return _Outcome(batch.terms, [one.coef for one in solve(problem, taus, solver)], problem.n)
+    problem = Problem(batch.X[rows], batch.y[rows], weights, batch.spec.terms)
+    return _Outcome(batch.spec.terms, [one.coef for one in solve(problem, taus, solver)], problem.n)
 
 
 def _fit_in_full(
@@ -228,18 +235,18 @@ def _fit_in_full(
     weights = None if batch.weights is None else batch.weights[rows]
     labels = None if cluster is None else cluster.iloc[batch.rows[rows]]
     index = None if labels is None else labels.index
-    model = Model(np.asfortranarray(batch.X[rows]), batch.y[rows], weights, batch.terms, index)
+    model = Model(np.asfortranarray(batch.X[rows]), batch.y[rows], weights, batch.spec.terms, index)
     fits = fit_model(model, *estimator)
     estimates = fits.coef.to_numpy().T.ravel()
     if asked is None:
-        return _Outcome(batch.terms, [estimates], model.nobs)
+        return _Outcome(batch.spec.terms, [estimates], model.nobs)
     try:
         summary = fits.summary(cluster=labels, **asked)
-        values, note = summary.table.to_numpy(), " ".join(summary.notes)
+        values, note = summary.table.to_numpy(), " ".join([*summary.notes, *batch.spec.notes])
     except LpquantError as error:  # The estimates stand without their errors.
         values = np.full((len(estimates), len(COLUMNS)), np.nan)
         values[:, 0], note = estimates, str(error)
-    return _Outcome(batch.terms, [values], model.nobs, None, note or None)
+    return _Outcome(batch.spec.terms, [values], model.nobs, None, note or None)
 
 
 def _tidy(

@@ -1,20 +1,23 @@
 """The data of a fit with its names: what joins a formula or arrays to the solvers."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lpquant.errors import InputError
+from lpquant.errors import CollinearError, InputError
 from lpquant.models.arrays import (
     as_design,
     as_vector,
     check_finite,
+    in_order_of,
     is_dask,
     name_of,
     rows_that_count,
     shared_index,
+    with_names,
 )
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.problem import Problem
@@ -68,18 +71,19 @@ class Model:
             )
         design = build_design(formula, data, weights=weights)
         y = design.y if design.offset is None else design.y - design.offset
-        model = cls(design.X, y, design.weights, design.spec.terms, design.index)
+        model = cls(design.X, y, design.weights, design.spec.terms, None)
         model.design, model.weights_name = design, name_of(weights)
         return model
 
     @classmethod
     def from_arrays(cls, X: Any, y: Any, weights: Any = None) -> "Model":
-        matrix, names, index = as_design(X), None, None
+        table = X if type(X) is np.ndarray and X.dtype.names is None else with_names(X)
+        matrix, names, index = as_design(table), None, None
         response = as_vector(y, "y", len(matrix))
         row_weights = None if weights is None else as_vector(weights, "weights", len(matrix))
         if matrix is not X or type(y) is not np.ndarray:
             index = shared_index(X=X, y=y, weights=weights)
-            names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+            names = tuple(map(str, table.columns)) if hasattr(table, "columns") else None
         if row_weights is not None and not row_weights.all():
             check_finite(matrix, response, names)  # While the rows still have their numbers.
         small = matrix.size <= _COPIED_CELLS
@@ -88,16 +92,52 @@ class Model:
         model.weights_name = name_of(weights)
         return model
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out an index that is a column of the user's, as the design does."""
+        if self._index is None:
+            return vars(self)
+        from lpquant.design.frames import is_row_numbers, position_labels
+
+        index = self._index if is_row_numbers(self._index) else position_labels(len(self._index))
+        return vars(self) | {"_index": index}
+
+    def __copy__(self) -> "Model":
+        """Unlike a pickle, a copy in memory keeps everything."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        twin = object.__new__(type(self))
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
+
     @property
     def problem(self) -> Problem:
         """The conditioned problem. Making it checks the rank."""
         if self._problem is None:
-            self._problem = Problem(self.X, self.y, self.weights, self.names)
+            try:
+                self._problem = Problem(self.X, self.y, self.weights, self.names)
+            except CollinearError as error:
+                raise self.with_cause(error) from None
         return self._problem
 
     @problem.setter
     def problem(self, problem: Problem) -> None:
         self._problem = problem
+
+    def with_cause(self, error: CollinearError) -> CollinearError:
+        """The error in the terms of the formula, if there is one."""
+        if self.design is None:
+            return error
+        from lpquant.design.diagnosis import with_cause
+
+        return with_cause(error, self.design.spec, self.X)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of any fit to this data should know about it."""
+        return () if self.design is None else self.design.spec.notes
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -123,6 +163,8 @@ class Model:
         """The labels of all the rows, those of weight zero too."""
         import pandas as pd
 
+        if self.design is not None:
+            return self.design.index
         rows = len(self.y if self.weightless is None else self.weightless.counted)
         return pd.RangeIndex(rows) if self._index is None else self._index
 
@@ -167,11 +209,7 @@ class Model:
             self.check_unchanged()
             others = 0.0 if self.weightless is None else self.weightless.X
             return self.with_weightless(self.X, others), None, self.index
-        if self.names and hasattr(newdata, "iloc") and hasattr(newdata, "columns"):
-            newdata = newdata.rename(columns=str)
-            if missing := [name for name in self.names if name not in newdata.columns]:
-                raise InputError(f"The new data has no column {missing[0]!r}.")
-            newdata = newdata[list(self.names)]
+        newdata = in_order_of(self.names, newdata) if self.names else with_names(newdata)
         X, p = as_design(newdata), self.X.shape[1]
         if np.ndim(newdata) == 1 and p > 1:
             X = X.T
@@ -210,6 +248,10 @@ class Model:
         from lpquant.models.uncertainty import label_clusters
 
         return self.problem, label_clusters(self, cluster)
+
+    def bare_clusters(self, clusters: "Clusters") -> Any:
+        """The clusters as an argument that needs no column and holds no label of the user's."""
+        return self.with_weightless(clusters.codes.astype(float), -1.0)
 
     def require_rows(self, what: str, remedy: str = "Leave it out") -> None:
         """Refuse `what` unless the rows are in memory, as they are here."""

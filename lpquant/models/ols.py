@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lpquant.models.arrays import is_dask
 from lpquant.models.maketables import MakeTablesSupport
+from lpquant.models.misplaced import explains_misplaced
 from lpquant.models.model import Model
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.least_squares import LeastSquaresSolution, solve_least_squares, total_squares
@@ -78,7 +79,8 @@ class LeastSquaresFit(MakeTablesSupport):
         design = self.model.design
         title = "Least squares" + (f": {design.spec.formula}" if design else "")
         body = self.coef.rename_axis("term").to_frame("estimate")
-        return Table(body, [title, describe_rows(self.model)], [f"R²: {self.r2:.6g}"])
+        notes = [f"R²: {self.r2:.6g}", *self.model.notes]
+        return Table(body, [title, describe_rows(self.model)], notes)
 
     def __repr__(self) -> str:
         return self._table().to_text()
@@ -87,6 +89,7 @@ class LeastSquaresFit(MakeTablesSupport):
         return self._table().to_html()
 
 
+@explains_misplaced
 def ols(formula: str, data: Any, *, weights: Any = None) -> LeastSquaresFit:
     """Fit the conditional mean by least squares, from a formula.
 

@@ -24,5 +24,5 @@ def fit_table(result: Any) -> Table:
     # Counting the crossings reads all rows, which printing must not do if they are in files.
     if several and fits.model.problem.in_memory and (crossing := crossing_note(fits)):
         notes.append(crossing)
-    notes += getattr(result, "notes", [])
+    notes += [*getattr(result, "notes", []), *fits.model.notes]
     return Table(body.reset_index(), heading, notes)

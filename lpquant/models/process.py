@@ -9,7 +9,8 @@ import pandas as pd
 
 from lpquant.errors import InputError
 from lpquant.inference.methods import check_flag
-from lpquant.models.arrays import as_taus, is_single
+from lpquant.models.arrays import as_taus, as_typed, is_single
+from lpquant.models.misplaced import explains_misplaced
 from lpquant.models.model import Model
 from lpquant.models.uncertainty import describe_rows
 from lpquant.report import Table, plot_coefficients
@@ -22,6 +23,7 @@ _MOST_PRINTED_INTERVALS = 12
 _PRINTED_TAUS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
+@explains_misplaced
 def rq_process(formula: str, data: Any, *, weights: Any = None) -> "QuantileProcess":
     """Fit a quantile regression at every tau, exactly.
 
@@ -65,7 +67,8 @@ class QuantileProcess:
     """
 
     def __init__(self, model: Model, process: Process) -> None:
-        self.model, self._process = model, process
+        knots = np.array([as_typed(knot) for knot in process.knots.tolist()])
+        self.model, self._process = model, process._replace(knots=knots)
         self.nobs, self.dropped = model.nobs, model.dropped
 
     @property
@@ -190,11 +193,10 @@ class QuantileProcess:
         ]
         if len(self) <= _MOST_PRINTED_INTERVALS:
             labels = [f"{start:.6g} to {end:.6g}" for start, end in pairwise(knots)]
-            return Table(
-                pd.DataFrame(coef, pd.Index(labels, name="tau"), self.model.terms), heading
-            )
+            body = pd.DataFrame(coef, pd.Index(labels, name="tau"), self.model.terms)
+            return Table(body, heading, self.model.notes)
         body = self.coef_at(_PRINTED_TAUS).rename(columns=lambda tau: f"tau = {tau:g}")
-        notes = ["Every interval is in .coef, and its ends are in .breakpoints."]
+        notes = ["Every interval is in .coef, and its ends are in .breakpoints.", *self.model.notes]
         return Table(body.rename_axis(index="term", columns=None), heading, notes)
 
 

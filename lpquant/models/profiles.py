@@ -11,6 +11,7 @@ import pandas as pd
 
 from lpquant.design import factor_columns
 from lpquant.design.frames import listing
+from lpquant.design.values import Basis, is_matrix, read_column
 from lpquant.errors import InputError
 from lpquant.report import Curve, format_number
 
@@ -52,7 +53,7 @@ class Profile:
 def _brief(value: Any) -> str:
     if isinstance(value, float):
         return format_number(value, 4)
-    return str(value).removesuffix(" 00:00:00")
+    return "its medians" if isinstance(value, dict) else str(value).removesuffix(" 00:00:00")
 
 
 def predicted(X: np.ndarray, offset: np.ndarray | None, coef: Any) -> np.ndarray:
@@ -151,6 +152,10 @@ def _typical(column: pd.Series) -> Any:
     """A value that occurs, so that it is also a level if the formula makes a factor of it."""
     if column.dtype.kind in "iufM":
         return column.quantile(0.5, interpolation="lower")
+    if is_matrix(column):
+        matrix = read_column(column, str(column.name))
+        assert isinstance(matrix, Basis)
+        return dict(zip(matrix.suffixes, np.median(matrix.values, axis=0).tolist(), strict=True))
     return column.mode().iloc[0]
 
 
@@ -158,7 +163,10 @@ def _encode_grid(
     design: Design, column: pd.Series, held: Mapping[str, Any]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     def encode(grid: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        X, offset, _ = design.spec.encode(pd.DataFrame({column.name: grid, **held}))
+        rows = {
+            name: [own] * len(grid) if isinstance(own, dict) else own for name, own in held.items()
+        }
+        X, offset, _ = design.spec.encode(pd.DataFrame({column.name: grid, **rows}))
         return np.asarray(grid), X, offset
 
     # Quantiles of the data put points where a curve such as log(x) bends most.

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 import numpy as np
 
+from lpquant.errors import CollinearError
 from lpquant.models.arrays import (
     as_design,
-    as_floats,
+    as_levels,
     as_taus,
     as_vector,
     check_finite,
@@ -18,6 +19,7 @@ from lpquant.models.arrays import (
     rows_that_count,
 )
 from lpquant.models.fits import QuantileFit, QuantileFits
+from lpquant.models.misplaced import explains_misplaced
 from lpquant.models.model import Model
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.pipeline import solve
@@ -41,6 +43,7 @@ class Options(TypedDict, total=False):
 def rq(formula: str, data: Any, tau: float = ..., **options: Unpack[Options]) -> QuantileFit: ...
 @overload
 def rq(formula: str, data: Any, tau: Taus, **options: Unpack[Options]) -> QuantileFits: ...
+@explains_misplaced
 def rq(
     formula: str,
     data: Any,
@@ -101,6 +104,7 @@ def rq(
 def rq_fit(X: Any, y: Any, tau: float = ..., **options: Unpack[Options]) -> QuantileFit: ...
 @overload
 def rq_fit(X: Any, y: Any, tau: Taus, **options: Unpack[Options]) -> QuantileFits: ...
+@explains_misplaced
 def rq_fit(
     X: Any,
     y: Any,
@@ -147,7 +151,10 @@ def fit_model(
     if constraints is not None or lasso is not None or noncrossing is not False:
         from lpquant.models.extended import fit_extended
 
-        return fit_extended(model, tau, solver, constraints, lasso, noncrossing)
+        try:
+            return fit_extended(model, tau, solver, constraints, lasso, noncrossing)
+        except CollinearError as error:
+            raise model.with_cause(error) from None
     taus = as_taus(tau)
     with Progress("Fitting"):
         solutions = solve(model.problem, taus, solver)
@@ -180,7 +187,7 @@ def quantile(y: Any, tau: Tau = 0.5, *, weights: Any = None) -> Any:
     if is_single(tau):
         return float(fits.solution.coef[0])
     values = np.array([fit.solution.coef[0] for fit in fits])
-    return values[np.searchsorted(fits.taus, as_floats(tau, "tau"))]
+    return values[np.searchsorted(fits.taus, as_levels(tau))]
 
 
 def linear_program(X: Any, y: Any, tau: float = 0.5, *, weights: Any = None) -> "LinearProgram":

@@ -57,6 +57,11 @@ class Summary(Result):
         table = pd.DataFrame(values.reshape(-1, len(COLUMNS)), self._index(), COLUMNS)
         super().__init__(table, _heading(uncertainty, level), [*notes, *self._estimates.notes])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled fit has no column of clusters, and a Series of them has the user's index."""
+        clusters = self._uncertainty.clusters
+        return vars(self) | {"cluster": clusters and self._estimates.model.bare_clusters(clusters)}
+
     @cached_property
     @one_blas_thread
     def cov(self) -> pd.DataFrame:

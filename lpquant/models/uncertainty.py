@@ -39,7 +39,8 @@ class Estimates:
         taus = [member.tau for member in members] if several or hasattr(fit, "tau") else None
         refusal = getattr(members[0], "inference_refusal", None)
         solutions = [member.solution for member in members]
-        return cls(fit.model, solutions, taus, several, refusal, getattr(fit, "notes", ()))
+        notes = [*getattr(fit, "notes", ()), *fit.model.notes]
+        return cls(fit.model, solutions, taus, several, refusal, notes)
 
     @property
     def coefs(self) -> Floats:

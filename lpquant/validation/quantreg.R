@@ -8,9 +8,10 @@ ALLOWED <- list(
     "sign", "floor", "ceiling", "trunc", "round", "sin", "cos", "tan", "asin", "acos", "atan",
     "sinh", "cosh", "tanh", "asinh", "ifelse", "pmin", "pmax", "is.na", "mean", "min", "max",
     "range", "sum", "as.numeric", "as.double", "as.integer", "as.logical", "as.character",
-    "as.Date", "factor", "as.factor", "ordered", "as.ordered", "interaction", "cut", "scale"
+    "as.Date", "factor", "as.factor", "ordered", "as.ordered", "interaction", "cut", "scale",
+    "cbind"
   ),
-  stats = c("median", "sd", "var", "quantile", "relevel", "poly", "offset"),
+  stats = c("median", "sd", "var", "quantile", "relevel", "poly", "polym", "offset"),
   splines = c("bs", "ns")
 )
 
@@ -41,6 +42,7 @@ read_column <- function(position) {
     number = values,
     logical = as.logical(values),
     date = structure(values, class = "Date"),
+    matrix = matrix(values, ncol = length(texts) - 1),
     text = texts[-1][values],
     factor = structure(as.integer(values), levels = texts[-1], class = "factor")
   )

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from lpquant.design import Design, resolve_column
+from lpquant.design.dates import Dates
 from lpquant.design.frames import per_row
 from lpquant.design.terms import names_in
-from lpquant.design.values import Dates, Factor, Logical, numbers, read_column
+from lpquant.design.values import Basis, Factor, Logical, numbers, read_column
 from lpquant.models.model import Model
 from lpquant.runtime.floats import Floats
 from lpquant.validation.r_formula import Translation
@@ -86,6 +87,9 @@ def _write_column(file: IO[bytes], column: pd.Series, name: str) -> None:
     if isinstance(value, Factor):
         _write_texts(file, ["text" if value.is_text else "factor", *value.levels])
         _write_numbers(file, np.where(value.codes < 0, np.nan, value.codes + 1.0))
+    elif isinstance(value, Basis):
+        _write_texts(file, ["matrix", *value.suffixes])
+        _write_numbers(file, value.values)
     else:
         _write_texts(file, [{Logical: "logical", Dates: "date"}.get(type(value), "number")])
         _write_numbers(file, numbers(value))

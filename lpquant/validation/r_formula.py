@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lpquant.design.expressions import parse_variable
 from lpquant.design.functions import SUMMARIES
-from lpquant.design.syntax import Call, Chain, Constant, Name, Node
+from lpquant.design.syntax import Call, Chain, Coded, Constant, Name, Node
 from lpquant.design.terms import split_formula
 from lpquant.errors import FormulaError
 
@@ -75,7 +75,7 @@ class Translation:
 
     def _call(self, node: Call) -> Iterator[Step]:
         function, arguments = node.function, node.arguments
-        if function == "C" and len(arguments) > 1:
+        if isinstance(node, Coded) or (function == "C" and len(arguments) > 1):
             yield Step("unknown", text=node.text)
             return
         keywords = [(key or "").replace("_", ".") for key, _ in arguments]

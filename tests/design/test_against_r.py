@@ -18,6 +18,7 @@ FITTED_ROWS, NEW_ROWS = DATA[:18], DATA[18:]
 
 # At prediction R takes these from the new rows, not from the fit; test_spec.py covers them.
 RELEARNED_BY_R = ("mean(", "cut(x, 3)", "cut(x, quantile", "as.numeric(factor(")
+RELEARNED_BY_R += ("cbind(poly(", "polym(")
 # With the response on the right side too, R's matrix for new rows is not the fit's.
 RESPONSE_ON_THE_RIGHT = ("y ~ x + y", "y ~ x + x:y")
 PREDICTED = [
@@ -47,6 +48,7 @@ def test_model_matrix(case):
     assert_same(design.offset, case["offset"])
 
 
+@pytest.mark.filterwarnings("ignore:.* is extrapolated")
 @pytest.mark.parametrize("case", PREDICTED, ids=lambda case: case["formula"])
 def test_new_rows(case):
     spec = pickle.loads(pickle.dumps(build_design(case["formula"], FITTED_ROWS).spec))

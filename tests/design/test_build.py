@@ -27,7 +27,9 @@ TABLES = {
     "arrow": lambda: pl.DataFrame(COLUMNS).to_pandas(use_pyarrow_extension_array=True),
     "arrow table": lambda: pl.DataFrame(COLUMNS).to_arrow(),
     "repeated index": lambda: pd.DataFrame(COLUMNS, index=[0, 0, 1, 1, 1]),
-    "time zone": lambda: COLUMNS | {"day": pd.to_datetime(COLUMNS["day"]).tz_localize("Etc/GMT-9")},
+    "time zone": lambda: (
+        COLUMNS | {"day": pd.to_datetime(COLUMNS["day"], utc=True).tz_convert("Etc/GMT-9")}
+    ),
     "decimals": lambda: COLUMNS | {"y": [decimal.Decimal(i) for i in range(1, 6)]},
     "polars": lambda: pl.DataFrame(COLUMNS),
     "polars categorical": lambda: pl.DataFrame(COLUMNS).cast({"g": pl.Categorical}),
@@ -36,7 +38,10 @@ TABLES = {
         {"y": pl.Decimal(5, 2), "k": pl.Int128}
     ),
     "polars time zone": lambda: pl.DataFrame(COLUMNS).with_columns(
-        pl.col("day").cast(pl.Datetime).dt.replace_time_zone("Asia/Tokyo")
+        pl.col("day")
+        .cast(pl.Datetime)
+        .dt.replace_time_zone("UTC")
+        .dt.convert_time_zone("Asia/Tokyo")
     ),
     "polars unusual other columns": lambda: pl.DataFrame(COLUMNS).with_columns(
         a=pl.lit(None, pl.String), b=pl.lit([1, 2]), c=pl.struct("y"), d=pl.time(1), e=None
@@ -206,10 +211,10 @@ def test_numbers_as_text_are_categories_only_if_they_look_like_codes():
         (np.ones((3, 2)), "not a ndarray"),
         (pl.LazyFrame({"y": [1]}), "collect"),
         ({"y": [1, 2], "x": [1]}, "y has 2, x has 1"),
-        ({"y": [1, 2], "x": np.ones((2, 2))}, "do not form a table"),
+        ({"y": [1, 2], "x": np.ones((2, 2, 2))}, "do not form a table"),
         ({"y": [], "x": []}, "no rows"),
         ({"y": [1, 2], "x": [1j, 2j]}, "'x' must hold real numbers"),
-        ({"y": [1, 2], "x": [[1], [2]]}, "'x' must hold real numbers"),
+        ({"y": [1, 2], "x": [[1], [2, 3]]}, "'x' must hold real numbers"),
         (pd.DataFrame([[1, 2, 3]], columns=["y", "x", "x"]), "2 columns named 'x'"),
         (pd.DataFrame({"y": [1], "x": [2]}).set_index("x"), "reset_index"),
     ],

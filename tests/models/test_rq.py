@@ -150,3 +150,22 @@ def test_a_model_knows_the_name_of_its_weights():
     names = [lq.rq("foodexp ~ income", data, weights=w).model.weights_name for w in given]
     assert names == ["w", "w", None, None]
     assert lq.rq_fit(data[["income"]], data["foodexp"], weights=data["w"]).model.weights_name == "w"
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [np.arange(0.05, 1, 0.05), np.arange(0.95, 0.01, -0.05), np.float32(np.arange(1, 20) / 20)],
+)
+def test_a_computed_grid_of_tau_is_found_as_typed(grid):
+    data, typed = lq.datasets.engel().assign(g=1), [k / 20 for k in range(1, 20)]
+    fits, process = lq.rq("foodexp ~ income", data, grid), lq.rq_process("foodexp ~ income", data)
+    for frame in (fits.coef, fits.predict(), process.coef_at(grid), process.predict(tau=grid)):
+        assert list(frame.columns) == typed
+    for tidy in (fits.tidy(), lq.rq_by("foodexp ~ income", data, "g", grid)):
+        assert tidy["tau"].unique().tolist() == typed
+    assert lq.quantile(range(1, 22), grid).tolist() == [round(20 * t) + 1 for t in grid.tolist()]
+
+
+def test_other_tau_are_left_as_they_are():
+    taus = (1e-9, 1 / 3, 0.5 + 1e-11)
+    assert lq.rq_fit(np.ones(5), range(5), taus).taus == taus

@@ -30,8 +30,8 @@ data$x[19:20] <- c(-4, 3.5)  # beyond the fit's range
 fitted_rows <- data[1:18, ]
 new_rows <- data[19:22, ]
 
-arrays <- function(terms, frame) {
-  X <- model.matrix(terms, frame)
+arrays <- function(terms, frame, contrasts = NULL) {
+  X <- model.matrix(terms, frame, contrasts)
   list(terms = I(colnames(X)), X = unname(X[, , drop = FALSE]), offset = model.offset(frame))
 }
 
@@ -40,7 +40,8 @@ record <- function(text) {
   right <- delete.response(terms(frame))
   new <- tryCatch(
     arrays(right, model.frame(right, new_rows, na.action = na.pass,
-                              xlev = .getXlevels(terms(frame), frame))),
+                              xlev = .getXlevels(terms(frame), frame)),
+           attr(model.matrix(terms(frame), frame), "contrasts")),
     error = function(e) NULL
   )
   c(list(formula = text, rows = as.integer(rownames(frame)) - 1L,

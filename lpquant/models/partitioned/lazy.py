@@ -62,7 +62,7 @@ def _duals(solution: Solution, block: Partition, _: Stamp) -> pd.Series:
     weights = block.weights[rows[here]] if block.weights.size else 1.0
     on_plane = np.clip(solution.plane_duals[here] / weights + (1.0 - solution.tau), 0.0, 1.0)
     dual[np.arange(dual.size)[block.counted][rows[here]]] = on_plane
-    return pd.Series(dual, block.design.index, name="dual")
+    return pd.Series(*block.design.alignable(dual), name="dual")
 
 
 def _labelled(
@@ -73,7 +73,8 @@ def _labelled(
     partition: pd.DataFrame,
 ) -> pd.Series | pd.DataFrame:
     design = build(partition)
-    return _label(np.column_stack([values(design, coef) for coef in coefs]), design.index, names)
+    columns = np.column_stack([values(design, coef) for coef in coefs])
+    return _label(*design.alignable(columns), names)
 
 
 def predictions(estimates: Estimates, newdata: Any, rearrange: bool) -> Any:
@@ -120,9 +121,11 @@ def _own_rows(
     build: Callable[[pd.DataFrame], Design], weightless: bool, partition: pd.DataFrame
 ) -> tuple[Floats, Floats | None, pd.Index]:
     design = build(partition)
-    rows = slice(None) if weightless or design.weights is None else design.weights > 0.0
-    offset = None if design.offset is None else design.offset[rows]
-    return design.X[rows], offset, design.index[rows]
+    if weightless:
+        X, index = design.alignable(design.X)
+        return X, None if design.offset is None else design.alignable(design.offset)[0], index
+    rows = slice(None) if design.weights is None else design.weights > 0.0
+    return design.X[rows], None, design.index[rows]
 
 
 def _label(values: Floats, index: pd.Index, names: str | pd.Index) -> pd.Series | pd.DataFrame:

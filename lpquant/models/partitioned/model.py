@@ -14,11 +14,11 @@ from dask.dataframe.utils import make_meta
 from lpquant.data.computing import reading
 from lpquant.design import Design, partitioned_design, resolve_column
 from lpquant.design.partitioned import PartitionEncoder
-from lpquant.errors import InputError
+from lpquant.errors import CollinearError, InputError
 from lpquant.inference.clusters import Clusters
 from lpquant.models.arrays import name_of
 from lpquant.models.model import Model
-from lpquant.models.partitioned.rows import DaskRows, Partition
+from lpquant.models.partitioned.rows import DaskRows, Partition, no_rows_in_a_pickle
 from lpquant.runtime.floats import Indices
 from lpquant.solvers.pipeline import solve
 from lpquant.solvers.problem import Problem
@@ -35,29 +35,53 @@ class PartitionedModel(Model):
     """
 
     design: Design
-    data: Any
+    _frames: tuple[Any, Any] | None
 
     def __init__(self, formula: str, data: Any, weights: Any) -> None:
         if not isinstance(data, dd.DataFrame):
             raise InputError(f"The data must be a Dask DataFrame, not a {type(data).__name__}.")
         self.weights_name = name_of(weights)
-        self.data, weights = (data, None) if weights is None else _named(data, weights, "weights")
+        data, weights = (data, None) if weights is None else _named(data, weights, "weights")
         with reading("Finding the levels of the factors"):
-            bound = partitioned_design(formula, self.data, weights=weights)
-        self.frame, self.build = _only(self.data, bound.frame.columns), bound.build
+            bound = partitioned_design(formula, data, weights=weights)
+        self._frames, self.build = (data, _only(data, bound.frame.columns)), bound.build
         self.design = design = self.build(make_meta(self.frame))
-        super().__init__(design.X, design.y, None, design.spec.terms, design.index)
+        super().__init__(design.X, design.y, None, design.spec.terms, None)
         self.weights = design.weights
         self.rows = DaskRows(self.frame, self.build)
         self._baselines: dict[float, float] = {}
         try:
             self._problem = Problem(self.X, self.y, self.weights, self.names, rows=self.rows)
+        except CollinearError as error:
+            rows = sum(stamp.rows for stamp in self.rows.stamps)
+            raise self.with_sample(rows).with_cause(error) from None
         except InputError:
             if self.rows.stamps and not any(stamp.rows for stamp in self.rows.stamps):
                 raise InputError(
                     "No rows are left to fit: each has a missing value or no weight."
                 ) from None
             raise
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out Dask's graph, which may hold all columns of the data."""
+        return vars(self) | {"_frames": None}
+
+    @property
+    def data(self) -> Any:
+        return self._dask_frames()[0]
+
+    @property
+    def frame(self) -> Any:
+        """The columns of `data` that are in use."""
+        return self._dask_frames()[1]
+
+    def _dask_frames(self) -> tuple[Any, Any]:
+        if self._frames is None:
+            raise no_rows_in_a_pickle()
+        return self._frames
+
+    def bare_clusters(self, clusters: Clusters) -> None:
+        """There are no rows for them to label."""
 
     @property
     def dropped(self) -> int:
@@ -75,12 +99,11 @@ class PartitionedModel(Model):
         return self._baselines[tau]
 
     def positions(self, numbers: Indices) -> Indices:
-        """Where these rows of the problem, in order, stand among those of weight zero too."""
-        stamps = self.rows.stamps
-        if not any(stamp.weightless for stamp in stamps):
+        """Where these rows of the problem, in order, stand among the residuals."""
+        if not any(stamp.weightless or stamp.dropped for stamp in self.rows.stamps):
             return numbers
-        starts = np.cumsum([0, *(stamp.rows + stamp.weightless for stamp in stamps[:-1])])
-        found = self.rows.map(partial(_positions_within, numbers))
+        found, sizes = zip(*self.rows.map(partial(_positions_within, numbers)), strict=True)
+        starts = np.cumsum([0, *sizes[:-1]])
         return np.concatenate([start + own for start, own in zip(starts, found, strict=True)])
 
     def clustered(self, cluster: Any) -> tuple[Problem, Clusters]:
@@ -88,13 +111,13 @@ class PartitionedModel(Model):
         data, name = _named(self.data, cluster, "cluster")
         columns = [*self.frame.columns, resolve_column(make_meta(data), name)]
         problem = copy(self.problem)
-        problem.rows = DaskRows(_only(data, columns), self.build, self.rows.stamps)
+        problem.rows = DaskRows(_only(data, columns), self.build, self.rows.stamps, columns[:-1])
         labels = reduce_rows(problem.rows, partial(_distinct_labels, name), _union)
         return problem, _NamedClusters(np.empty(0, np.int64), len(labels), name, labels)
 
-    def with_sample(self) -> "PartitionedModel":
+    def with_sample(self, rows: int | None = None) -> "PartitionedModel":
         """The same model, with a random sample of its rows in `design`, to be drawn as points."""
-        pieces = self.rows.map(partial(_sample, PLOTTED_ROWS / self.nobs))
+        pieces = self.rows.map(partial(_sample, PLOTTED_ROWS / (rows or self.nobs)))
         sampled = copy(self)
         frame = pd.concat([piece for piece in pieces if len(piece)])
         sampled.design = PartitionEncoder(self.design.spec, None)(frame)
@@ -160,9 +183,11 @@ def _union(parts: list[pd.Index]) -> pd.Index:
     return first.append(others).unique()
 
 
-def _positions_within(numbers: Indices, block: Any) -> Indices:
+def _positions_within(numbers: Indices, block: Any) -> tuple[Indices, int]:
+    """The positions among a partition's residuals, and how many of those there are."""
     own = numbers[(numbers >= block.first) & (numbers < block.first + len(block.y))]
-    return np.arange(len(block.design.y))[block.counted][own - block.first]
+    residuals, _ = block.design.alignable(np.zeros(len(block.design.y)))
+    return np.flatnonzero(residuals == 0.0)[block.counted][own - block.first], len(residuals)
 
 
 def _sample(share: float, block: Any) -> pd.DataFrame:

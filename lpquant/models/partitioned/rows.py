@@ -76,12 +76,23 @@ class DaskRows(StoredRows):
         frame: Any,
         build: Callable[[pd.DataFrame], Design],
         stamps: Sequence[Stamp] = (),
+        fitted_columns: Sequence[Any] | None = None,
     ) -> None:
         # Full optimisation would merge partitions, and differently for each choice of columns.
-        self.partitions = frame.simplify().to_delayed(optimize_graph=False)
+        frame = frame.simplify()
+        self.partitions = frame.to_delayed(optimize_graph=False)
+        if _is_shuffled(frame):
+            build = partial(_in_fixed_order, build, list(fitted_columns or frame.columns))
         self.build, self.stamps, self.passes = build, stamps, 0
         if stamps and len(stamps) != len(self.partitions):
             raise _changed("The number of partitions")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out Dask's graph, which may hold all columns of the data."""
+        return vars(self) | {"partitions": None}
+
+    def __deepcopy__(self, memo: Any) -> "DaskRows":
+        return self
 
     def answer(self, queries: Sequence[Query]) -> list[Any]:
         self.passes += 1
@@ -100,6 +111,8 @@ class DaskRows(StoredRows):
 
     def delayed(self, task: Callable[[Partition, Stamp], Any]) -> list[Any]:
         """A delayed task for each partition, which fails if the partition has changed."""
+        if self.partitions is None:
+            raise no_rows_in_a_pickle()
         # As one node of the graph, the task is sent to each worker once.
         visitor = delayed(_Visitor(self.build, task), traverse=False)
         stamps: Sequence[Stamp | None] = self.stamps or [None] * len(self.partitions)
@@ -110,6 +123,32 @@ class DaskRows(StoredRows):
                 zip(self.partitions, stamps, firsts, strict=False)
             )
         ]
+
+
+def no_rows_in_a_pickle() -> InputError:
+    return InputError(
+        "A pickled fit on a Dask DataFrame holds none of the data, so it can only print and "
+        "predict(newdata). Make the summary before pickling, or fit again."
+    )
+
+
+def _is_shuffled(frame: Any) -> bool:
+    """Whether rows move between partitions, as in merge, sort_values and set_index."""
+    return any("Shuffle" in type(step).__name__ for step in frame.expr.lower_completely().walk())
+
+
+def _in_fixed_order(
+    build: Callable[[pd.DataFrame], Design], fitted_columns: list[Any], frame: pd.DataFrame
+) -> Design:
+    """A shuffle gives a partition the same rows each time, but in the order that they arrive.
+
+    Any other column, such as the clusters, only breaks ties, so that the rows keep their numbers.
+    """
+    tables = [frame[fitted_columns]]
+    if len(fitted_columns) < frame.shape[1]:
+        tables.insert(0, frame.drop(columns=fitted_columns))
+    hashes = [pd.util.hash_pandas_object(table, index=False).to_numpy() for table in tables]
+    return build(frame.take(np.lexsort(hashes)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +185,6 @@ def _merge(merges: Sequence[Callable[[list[Any]], Any]], parts: Sequence[_Found]
 def _changed(what: str) -> InputError:
     return InputError(
         f"{what} of the data has changed since the fit first read it. Fit again once the files "
-        "are at rest. If the frame is random or shuffled anew each time it is computed, save it "
+        "are at rest. If the frame is drawn at random anew each time it is computed, save it "
         "first with .to_parquet() or .persist()."
     )
