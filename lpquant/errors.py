@@ -1,5 +1,8 @@
 """The errors that lpquant raises."""
 
+import inspect
+import traceback
+import warnings
 from importlib import import_module
 from types import ModuleType
 
@@ -34,6 +37,14 @@ class SolverError(LpquantError):
 
 class MissingExtraError(LpquantError, ImportError):
     """An optional dependency is not installed."""
+
+
+def warn(message: str) -> None:
+    """Give a RuntimeWarning at the user's line, however deep in the package it arises."""
+    here = inspect.currentframe()
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(here)]
+    own = [depth for depth, name in enumerate(modules) if name.startswith("lpquant.")]
+    warnings.warn(message, RuntimeWarning, stacklevel=max(own) + 2)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,7 +1,5 @@
 """The encoding that a fit learns from its data and replays on any other rows."""
 
-import inspect
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import starmap
@@ -21,7 +19,7 @@ from lpquant.design.scope import Rows
 from lpquant.design.syntax import Name
 from lpquant.design.terms import Model
 from lpquant.design.values import Basis, Factor, Logical, Value, is_missing
-from lpquant.errors import InputError
+from lpquant.errors import InputError, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +88,7 @@ class Spec:
         if absent is not None:
             X[absent] = np.nan
         for caution in dict.fromkeys(evaluator.cautions):
-            warnings.warn(caution, RuntimeWarning, stacklevel=_callers_level())
+            warn(caution)
         return X, self.offset(evaluator, values), frame.index
 
     def evaluator(self, frame: pd.DataFrame) -> Evaluator:
@@ -135,14 +133,6 @@ class Spec:
     def offset(self, evaluator: Evaluator, values: Mapping[str, Value]) -> np.ndarray | None:
         offsets = [quantities(evaluator, node, values[node.text]) for node in self.model.offsets]
         return np.sum(offsets, axis=0, dtype=float) if offsets else None
-
-
-def _callers_level() -> int:
-    """The stack level of the user's line, however deep in the package the warning is raised."""
-    level, frame = 0, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith(("lpquant.", "contextlib")):
-        level, frame = level + 1, frame.f_back
-    return level
 
 
 def learn_spec(formula: str, model: Model, sample: Sample, rows: int | None = None) -> Spec:

@@ -1,12 +1,11 @@
 """Predictions on new data, with confidence intervals."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lpquant.errors import InputError
+from lpquant.errors import InputError, warn
 from lpquant.inference.bands import critical_value
 from lpquant.inference.methods import check_flag, check_level
 from lpquant.models.crossings import is_lazy
@@ -86,7 +85,7 @@ def _margins(uncertainty: Uncertainty, X: Floats, level: float) -> tuple[Floats,
     failed = np.isnan(errors[:, complete]).any(axis=1)
     notes = uncertainty.notes(["Intervals are NaN" if own else None for own in failed])
     if failed.any():
-        warnings.warn(" ".join(notes), RuntimeWarning, stacklevel=5)
+        warn(" ".join(notes))
     return critical_value(uncertainty.covariance.df, level) * errors.T, notes
 
 
