@@ -71,6 +71,8 @@ def poly(site: Site, *xs: Value, degree: Value | None = None, raw: Value | None 
             raise Misuse("the degree is given twice")
         degree = xs[1]
         xs = xs[:1]
+    elif len(xs) > 2 and not isinstance(xs[-1], Basis) and numbers(xs[-1]).ndim == 0:
+        raise Misuse("name the options, as in degree = 2 and raw = TRUE")
     count = 1 if degree is None else whole(degree, "degree", 1, MAX_DEGREE)
     columns = [own for x in xs for own in (x.values.T if isinstance(x, Basis) else [x])]
     check_size(len(site.index), math.comb(len(columns) + count, count) - 1, 3)

@@ -120,8 +120,11 @@ def _call(opener: str, arguments: list[tuple[str | None, Node]]) -> Node:
     text = opener + listed + ")" * opener.endswith("(")
     function = opener.removesuffix("(").rpartition("::")[2] or "("
     keywords, children = tuple(key for key, _ in arguments), tuple(node for _, node in arguments)
-    if function == "C" and (contrast := _contrast(arguments[1:])):
-        return Coded(text, function, (None,), contrast, children=children[:1])
+    if function == "C" and (contrast := _contrast([a for a in arguments[1:] if a[0] != "levels"])):
+        keywords, children = zip(
+            arguments[0], *(a for a in arguments[1:] if a[0] == "levels"), strict=True
+        )
+        return Coded(text, function, keywords, contrast, children=children)
     return Call(text, function, keywords, children=children)
 
 

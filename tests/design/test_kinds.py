@@ -210,3 +210,8 @@ def test_a_fit_from_named_arrays_predicts_by_name(table, new):
 def test_a_fit_from_named_arrays_refuses_other_columns(new, message):
     with pytest.raises(InputError, match=message):
         lq.rq_fit(pd.DataFrame({"a": Y, "b": Y**2}), Y).predict(new)
+
+
+def test_contrasts_follow_the_levels_given():
+    design = build_design('y ~ C(g, Sum, levels = ["c", "a", "b"])', {"y": Y[:3], "g": list("abc")})
+    assert_array_equal(design.X[:, 1:], [[0, 1], [-1, -1], [1, 0]])

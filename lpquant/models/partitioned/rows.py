@@ -134,7 +134,8 @@ def no_rows_in_a_pickle() -> InputError:
 
 def _is_shuffled(frame: Any) -> bool:
     """Whether rows move between partitions, as in merge, sort_values and set_index."""
-    return any("Shuffle" in type(step).__name__ for step in frame.expr.lower_completely().walk())
+    steps = {type(step).__name__ for step in frame.expr.lower_completely().walk()}
+    return any("Shuffle" in step or "P2P" in step for step in steps)  # the latter on a cluster
 
 
 def _in_fixed_order(

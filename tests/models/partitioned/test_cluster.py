@@ -5,6 +5,7 @@ import os
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
@@ -75,3 +76,13 @@ def test_a_worker_that_ends_during_the_fit(cluster, table, folder, tmp_path):
     expected = lq.rq("y ~ x", table, TAUS, weights="w")
     assert_frame_equal(fits.coef, expected.coef, rtol=1e-8, atol=0)
     assert_frame_equal(summary.table, expected.summary().table, rtol=1e-6)
+
+
+def test_a_merge_on_a_cluster(cluster):
+    rng = np.random.default_rng(0)
+    left = pd.DataFrame({"y": rng.normal(size=900), "key": rng.integers(40, size=900)})
+    right = pd.DataFrame({"key": range(40), "z": rng.normal(size=40)})
+    with Client(cluster):
+        merged = dd.from_pandas(left, npartitions=4).merge(dd.from_pandas(right, npartitions=3))
+        fit = lq.rq("y ~ z", merged)
+    assert fit.objective == pytest.approx(lq.rq("y ~ z", left.merge(right)).objective, rel=1e-12)
