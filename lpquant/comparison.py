@@ -20,7 +20,8 @@ from lpquant.report import Table
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.bfgs import solve_bfgs
 from lpquant.solvers.least_squares import LeastSquaresSolution, solve_least_squares
-from lpquant.solvers.problem import Problem, check_loss
+from lpquant.solvers.loss import check_loss
+from lpquant.solvers.problem import Problem
 
 DEFAULT_TAUS = (0.1, 0.5, 0.9)
 _CURVE_KINDS = {"lp": "quantile", "bfgs": "bfgs"}

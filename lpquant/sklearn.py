@@ -13,7 +13,7 @@ from lpquant.models.arrays import as_vector, rows_that_count
 from lpquant.models.rq import rq_fit
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.pipeline import SOLVERS
+from lpquant.solvers.dense.solve import SOLVERS
 
 _base: Any = import_extra("sklearn.base", "sklearn")
 _validation: Any = import_extra("sklearn.utils.validation", "sklearn")

@@ -1,8 +1,8 @@
 """Bootstrap covariances. Every tau is refitted on the same draws."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -14,8 +14,8 @@ from lpquant.inference.sums import NotEstimable, column_norms, conditioned, rank
 from lpquant.runtime.floats import ROUNDING, Floats
 from lpquant.runtime.progress import Progress
 from lpquant.runtime.threads import map_in_threads
+from lpquant.solvers.dense.batch import Batch
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.refit import Refitter
 from lpquant.solvers.solution import Solution
 
 SCHEMES = {
@@ -90,25 +90,35 @@ def refit_for(
     problem: Problem, solution: Solution, root: Floats, scheme: str, clusters: Clusters | None
 ) -> Refit:
     """How one fit turns draws into replicates."""
-    refitter = Refitter(problem, solution)
-    weights = np.ones(problem.n) if problem.weights is None else problem.weights
+    batch, weights = (
+        Batch(problem.X, problem.y, problem.weights, problem.conditioner),
+        problem.row_weights,
+    )
+
+    def refitter(**members: Any) -> Floats:
+        return batch.solve([solution.tau], start=solution.coef, **members)[:, 0]
+
     if clusters is not None:
         return _gradient_refit(problem, solution, refitter, weights, clusters)
     if scheme == "wild":
         return _wild_refit(problem, solution, refitter, weights, root)
 
     def reweigh(multipliers: Floats) -> Replicates:
-        coefs = refitter.reweighted(multipliers * weights)
+        coefs = refitter(weights=multipliers * weights)
         lost = np.flatnonzero(np.isnan(coefs[:, 0]))
         if lost.size:  # Dropping these draws would leave none when many levels are rare.
-            coefs[lost] = refitter.reweighted(np.maximum(multipliers[lost], _TRACE) * weights)
+            coefs[lost] = refitter(weights=np.maximum(multipliers[lost], _TRACE) * weights)
         return Replicates(coefs, lost.size)
 
     return reweigh
 
 
 def _wild_refit(
-    problem: Problem, solution: Solution, refitter: Refitter, weights: Floats, root: Floats
+    problem: Problem,
+    solution: Solution,
+    refitter: Callable[..., Floats],
+    weights: Floats,
+    root: Floats,
 ) -> Refit:
     """Feng, He and Hu: y* = xᵀβ + v·|u|, with u corrected for leverage and v of τ-quantile zero."""
     if heavily_tied(problem, solution):
@@ -120,13 +130,15 @@ def _wild_refit(
     corrected = scaled + leverages * (tau - (scaled < 0)) / adaptive_density_at_zero(scaled)
     sizes = np.abs(corrected) / weights
     below, above = fitted - 2 * tau * sizes, fitted + 2 * (1 - tau) * sizes
-    return lambda uniforms: _stack(
-        (refitter.coef(y=y) for y in np.where(uniforms < tau, below, above)), problem.p
-    )
+    return lambda uniforms: Replicates(refitter(y=np.where(uniforms < tau, below, above)))
 
 
 def _gradient_refit(
-    problem: Problem, solution: Solution, refitter: Refitter, weights: Floats, clusters: Clusters
+    problem: Problem,
+    solution: Solution,
+    refitter: Callable[..., Floats],
+    weights: Floats,
+    clusters: Clusters,
 ) -> Refit:
     """Hagemann: minimise the loss less gᵀβ, g the sum of each cluster's gradient times its draw."""
     gradients = -weights * rank_scores(problem, solution)
@@ -134,11 +146,7 @@ def _gradient_refit(
         problem, clusters, lambda block: gradients[block.first : block.first + len(block.y)]
     )
     raw_sums = solve_triangular(problem.conditioner.matrix, sums.T, lower=True)
-    return lambda draws: _stack((refitter.coef(linear=g) for g in draws @ raw_sums.T), problem.p)
-
-
-def _stack(coefs: Iterable[Floats | None], p: int) -> Replicates:
-    return Replicates(np.array([np.full(p, np.nan) if coef is None else coef for coef in coefs]))
+    return lambda draws: Replicates(refitter(linear=draws @ raw_sums.T))
 
 
 def _spread(

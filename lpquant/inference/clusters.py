@@ -8,8 +8,8 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.inference.sums import RowValues
 from lpquant.runtime.floats import Floats, Indices
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
 from lpquant.solvers.sharing import reduce_rows
 
 FEWEST_CLUSTERS = 5

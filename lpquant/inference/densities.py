@@ -18,9 +18,9 @@ from lpquant.inference.sums import (
     weighted,
 )
 from lpquant.runtime.floats import ROUNDING, Floats
-from lpquant.solvers.pipeline import solve
+from lpquant.solvers.blocks import Block
+from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
 from lpquant.solvers.solution import Solution
 
 _TIED = "too many residuals are tied to estimate the density of the response"

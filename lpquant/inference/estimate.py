@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import numpy as np
-
 from lpquant.errors import SolverError
 from lpquant.inference import densities
 from lpquant.inference.bootstrap import bootstrap_spread
@@ -14,11 +12,11 @@ from lpquant.inference.methods import Method
 from lpquant.inference.sandwich import iid_spread, sandwich_spread
 from lpquant.inference.sums import NotEstimable, design_root
 from lpquant.runtime.floats import Floats
+from lpquant.solvers.dense.screening import fits_at_once
 from lpquant.solvers.problem import Problem
+from lpquant.solvers.restating import near_zero
 from lpquant.solvers.sharing import in_step
-from lpquant.solvers.shifting import dwarfs_residuals, less_plane, moved
 from lpquant.solvers.solution import Solution
-from lpquant.solvers.stored import fits_at_once
 
 Result = TypeVar("Result")
 
@@ -70,17 +68,6 @@ def rank_bounds(
         return origin + low, origin + high
 
     return attempt(invert, problem, solution)
-
-
-def near_zero(
-    problem: Problem, solutions: Sequence[Solution]
-) -> tuple[Problem, Sequence[Solution], Floats]:
-    """The same fits and a new origin of the coefficients, if the response is far from zero."""
-    first = solutions[0]
-    if densities.heavily_tied(problem, first) or not dwarfs_residuals(problem, first):
-        return problem, solutions, np.zeros(problem.p)
-    rest = less_plane(problem, first.coef)
-    return rest, [moved(fit, problem, rest, -first.coef) for fit in solutions], first.coef
 
 
 def attempt(

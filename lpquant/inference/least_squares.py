@@ -14,9 +14,8 @@ from lpquant.inference.sums import (
     weighted,
 )
 from lpquant.runtime.floats import ROUNDING, Floats
+from lpquant.solvers.blocks import Block, residuals_of
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
-from lpquant.solvers.shifting import residuals_of
 
 # Each squared residual is divided by this power of 1 − leverage.
 _LEVERAGE_POWERS = {"hc0": 0, "hc1": 0, "hc2": 1, "hc3": 2}

@@ -9,8 +9,8 @@ import numpy as np
 
 from lpquant.inference.sums import NEGLIGIBLE, RowValues
 from lpquant.runtime.floats import Floats, Indices
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
 
 
 def values_of(problem: Problem, values: RowValues) -> "HeldValues | StoredValues":

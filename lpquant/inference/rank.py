@@ -18,10 +18,9 @@ from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 from lpquant.runtime.progress import Progress
 from lpquant.runtime.threads import map_in_threads
-from lpquant.solvers.descent import SIMPLEX
-from lpquant.solvers.parametric import Path, at_solution, branch
+from lpquant.solvers.dense.parametric import Path, at_solution, branch
+from lpquant.solvers.dense.working_set import WorkingSet
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.selection import Selection
 from lpquant.solvers.solution import Solution
 
 # Below this many cells in the design, the time goes to Python and threads only get in the way.
@@ -75,7 +74,7 @@ def rank_intervals(
     return np.minimum(low, solution.coef), np.maximum(high, solution.coef)
 
 
-def _score_lengths(fit: Selection, axes: Floats, densities: Floats | None) -> Floats:
+def _score_lengths(fit: WorkingSet, axes: Floats, densities: Floats | None) -> Floats:
     """√q: the length of what is left of each weighted column after regressing it on the others."""
     Z, weights = fit.program.columns.T, fit.problem.weights
     weights = np.ones(len(Z)) if weights is None else weights
@@ -95,12 +94,12 @@ def _score_lengths(fit: Selection, axes: Floats, densities: Floats | None) -> Fl
 
 
 def _bound(
-    fit: Selection, tau: float, j: int, direction: Floats, critical: float, side: int
+    fit: WorkingSet, tau: float, j: int, direction: Floats, critical: float, side: int
 ) -> float:
     """One end of the interval. `direction` is scaled so that λ is the test statistic |T|."""
     tilted = branch(fit)
     tilted.program.linear = critical * direction
-    if not tilted.solve(SIMPLEX, close=True):
+    if not tilted.solve():
         return side * math.inf
     kink = float(tilted.original_coef()[j])
 
@@ -110,8 +109,8 @@ def _bound(
         return kink  # The statistic leaps past the critical value at the estimate itself.
     while (same := inwards.cross(min(accepted.at + _SAME_SLOPE, 0.0))) and same.bounded:
         pass  # Several pivots at one slope pass through points that are no kinks.
-    kink_before = float(inwards.selection.original_coef()[j])
-    if has_several_paths(inwards.selection):
+    kink_before = float(inwards.working.original_coef()[j])
+    if has_several_paths(inwards.working):
         change = last_change(fit.problem, tau, j, float(fit.original_coef()[j]), kink)
         kink_before = side * max(side * kink_before, side * change)
     rejected = Path(tilted, direction, critical).cross(math.inf)

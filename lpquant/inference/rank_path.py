@@ -10,12 +10,20 @@ import math
 import numpy as np
 
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.layout import BARRODALE_ROBERTS, LOWER, NOISE, OPTIMAL, TINY, UPPER
-from lpquant.solvers.parametric import at_solution
-from lpquant.solvers.pipeline import MOST_ROWS_FOR_R_VERTEX, solve
+from lpquant.solvers.constants import (
+    BARRODALE_ROBERTS,
+    LOWER,
+    MOST_ROWS_FOR_R_VERTEX,
+    NOISE,
+    OPTIMAL,
+    TINY,
+    UPPER,
+)
+from lpquant.solvers.dense.parametric import at_solution
+from lpquant.solvers.dense.simplex import run_pivots
+from lpquant.solvers.dense.solve import solve
+from lpquant.solvers.dense.working_set import WorkingSet
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.selection import Selection
-from lpquant.solvers.simplex import run_pivots
 
 # The walk stays this share of its length away from the kinks at its two ends.
 _MARGIN = 1e-6
@@ -25,7 +33,7 @@ _AT_BOUND = 1e-7
 _CONTINUOUS = 0.75
 
 
-def has_several_paths(past_knot: Selection) -> bool:
+def has_several_paths(past_knot: WorkingSet) -> bool:
     """Whether two duals met their bounds at the knot just crossed, with no tied rows to blame."""
     problem, vertex = past_knot.problem, past_knot.vertex
     if problem.n > MOST_ROWS_FOR_R_VERTEX or past_knot.on_plane > problem.p:
@@ -53,7 +61,7 @@ def last_change(problem: Problem, tau: float, j: int, estimate: float, kink: flo
     return start + share * span if share else estimate
 
 
-def _last_meeting(selection: Selection, fall: Floats) -> float:
+def _last_meeting(selection: WorkingSet, fall: Floats) -> float:
     """Lower the response by s·fall, one meeting at a time. The last s short of 1, or 0 at a tie."""
     program, vertex = selection.program, selection.vertex
     residuals, noise = program.residuals, program.table[NOISE]

@@ -8,8 +8,8 @@ from lpquant.inference.clusters import Clusters, cluster_sums
 from lpquant.inference.covariance import Spread
 from lpquant.inference.sums import RowValues, gram_over_rows, scaled_residuals, weighted
 from lpquant.runtime.floats import Floats
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
 from lpquant.solvers.solution import Solution
 
 # An eigenvalue of H under this share of the largest is rounding.

@@ -10,10 +10,9 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
+from lpquant.solvers.blocks import Block, residuals_of
 from lpquant.solvers.kernels import cross_products
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
-from lpquant.solvers.shifting import residuals_of
 from lpquant.solvers.solution import Solution
 
 # One number for each row of a block.

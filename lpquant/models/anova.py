@@ -12,7 +12,7 @@ from scipy.special import fdtrc
 from lpquant.errors import InputError
 from lpquant.inference.covariance import check_joint_size
 from lpquant.inference.densities import rank_densities
-from lpquant.inference.estimate import check_estimable, near_zero
+from lpquant.inference.estimate import check_estimable
 from lpquant.inference.hypotheses import (
     added_directions,
     equality_statistic,
@@ -26,6 +26,7 @@ from lpquant.models.results import Result
 from lpquant.models.uncertainty import Estimates, Uncertainty, assess, describe_rows
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
+from lpquant.solvers.restating import near_zero
 
 # A row of the table: its label, the number of restrictions, and how to compute the statistic.
 Hypothesis = tuple[str, int, Callable[[], float]]

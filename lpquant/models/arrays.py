@@ -7,8 +7,9 @@ import numpy as np
 
 from lpquant.errors import InputError
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.pipeline import SOLVERS
-from lpquant.solvers.problem import LARGEST, SMALLEST, not_finite
+from lpquant.solvers.constants import LARGEST, SMALLEST
+from lpquant.solvers.dense.solve import SOLVERS
+from lpquant.solvers.problem import not_finite
 
 MOST_TAUS = 10_000
 # Beyond this, 1 − τ has too few digits left to tell a tail from the maximum.

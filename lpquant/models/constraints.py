@@ -9,8 +9,8 @@ from lpquant.errors import InputError
 from lpquant.models.arrays import as_floats
 from lpquant.models.constraint_text import TermNames, parse_constraint
 from lpquant.runtime.floats import Floats
+from lpquant.solvers.constants import LARGEST, SMALLEST
 from lpquant.solvers.extensions.constraints import Constraints
-from lpquant.solvers.problem import LARGEST, SMALLEST
 
 _MOST_TERMS_NAMED = 6
 

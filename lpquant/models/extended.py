@@ -1,30 +1,30 @@
 """Fits with constraints, a lasso penalty or quantiles that may not cross."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.inference.methods import check_flag
 from lpquant.models.arrays import as_taus, is_single
 from lpquant.models.constraints import as_constraints
 from lpquant.models.fits import QuantileFit, QuantileFits, at_each_tau
+from lpquant.models.linear_programs import check_noncrossing, state_model
 from lpquant.models.model import Model
-from lpquant.models.penalty import as_penalty, intercept_column
+from lpquant.models.penalty import as_penalty
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.progress import Progress
-from lpquant.solvers.extensions.centring import Centred
+from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.extensions.noncrossing import uncross
-from lpquant.solvers.extensions.rows import Data
 from lpquant.solvers.extensions.separate import Extended
-from lpquant.solvers.pipeline import solve
+from lpquant.solvers.problem import Observations
 from lpquant.solvers.solution import Solution
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from lpquant.lp import LinearProgram
 
 _MOST_NAMED = 10
 
@@ -48,6 +48,7 @@ class ExtendedFit(QuantileFit):
     ) -> None:
         super().__init__(model, solution)
         self._penalty, self._labels, self.joint = extended.penalty, extended.labels, joint
+        self._constraints = extended.constraints
         if self._penalty.any():
             self.inference_refusal = (
                 "the lasso shrinks and selects the coefficients, so the usual standard errors and "
@@ -116,11 +117,27 @@ class ExtendedFit(QuantileFit):
             notes.append(f"Binding: {named}{more}." if named else "No constraint binds.")
         return notes
 
+    def _statement(self) -> "LinearProgram":
+        if self.joint:
+            raise InputError(
+                "This quantile was fitted jointly with the others, so it has no LP of its own. "
+                "Call linear_program() on all the fits."
+            )
+        return state_model(self.model, self.tau, self._penalty, self._constraints)
+
 
 class ExtendedFits(QuantileFits):
     """Fits at several tau with constraints, a penalty, or an order among them."""
 
     _fits: tuple[ExtendedFit, ...]
+
+    def __init__(self, fits: Sequence[ExtendedFit], noncrossing: bool = False) -> None:
+        super().__init__(fits)
+        self._noncrossing = noncrossing
+
+    def _statement(self) -> "LinearProgram":
+        one = self._fits[0]
+        return state_model(self.model, self.taus, one._penalty, one._constraints, self._noncrossing)
 
     @property
     def lasso(self) -> "pd.Series":
@@ -152,18 +169,18 @@ def fit_extended(
 ) -> Any:
     """Read the arguments of `rq` that extend the linear program, and fit it."""
     taus = as_taus(tau)
-    check_flag("noncrossing", noncrossing)
-    if noncrossing and len(taus) < 2:
-        raise InputError("noncrossing needs several quantiles. Fit with tau=[0.25, 0.75], say.")
+    check_noncrossing(noncrossing, taus)
     data = data_of(model)
     extended = Extended(data, as_penalty(lasso, model), *as_constraints(constraints, model.terms))
     fits = solve_extended(model, extended, taus, solver, bool(noncrossing))
-    return fits[0] if is_single(tau) else ExtendedFits(fits)
+    return fits[0] if is_single(tau) else ExtendedFits(fits, bool(noncrossing))
 
 
-def data_of(model: Model) -> Data:
+def data_of(model: Model) -> Observations:
     """The model's rows, checked for all but their rank."""
-    return Data(model.X, model.y, model.weights, model.names)
+    if not len(model.y):
+        raise InputError("There are no rows to fit.")
+    return Observations(model.X, model.y, model.weights, model.names)
 
 
 def solve_extended(
@@ -173,23 +190,15 @@ def solve_extended(
     plain = not (extended.labels or extended.penalty.any())
     if noncrossing or not plain:
         refuse_r_path(solver)
-    constrained_solver = "cvxpy" if solver == "auto" else solver
-    data, intercept = extended.data, intercept_column(model)
-    free = intercept is not None and not extended.constraints.R[:, intercept].any()
-    centred = Centred(data, intercept if free else None)
-    extended = replace(extended, data=centred.data)
+    data = extended.data
     with Progress("Fitting"):
-        if plain:
-            separate = solve(extended.problem, taus, solver)
-            if centred.data is data:
-                model.problem = extended.problem
-        else:
-            model.problem = data
-            own_solver = constrained_solver if extended.labels else solver
-            separate = [extended.solve(tau, own_solver) for tau in taus]
-        solutions = uncross(extended, separate, constrained_solver) if noncrossing else separate
+        model.problem = extended.problem if plain else data
+        separate = (
+            solve(extended.problem, taus, solver) if plain else extended.solve_each(taus, solver)
+        )
+        solutions = uncross(extended, separate, solver) if noncrossing else separate
     joint = any(new is not old for new, old in zip(solutions, separate, strict=True))
-    return [ExtendedFit(model, centred.restore(own), extended, joint) for own in solutions]
+    return [ExtendedFit(model, own, extended, joint) for own in solutions]
 
 
 def refuse_r_path(solver: str) -> None:

@@ -10,13 +10,16 @@ import numpy as np
 
 from lpquant.errors import InputError
 from lpquant.models.base import Fit
+from lpquant.models.linear_programs import state_model
 from lpquant.models.maketables import MakeTablesSupport
 from lpquant.models.model import Model
-from lpquant.solvers.pipeline import solve
+from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.solution import Certificate, Solution
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from lpquant.lp import LinearProgram
 
 
 class QuantileResult(Fit):
@@ -24,6 +27,25 @@ class QuantileResult(Fit):
 
     # Why no standard errors are given, for an estimator that the usual ones do not describe.
     inference_refusal: str | None = None
+
+    def linear_program(self) -> "LinearProgram":
+        """The model's whole cvxpy LP. Its minimum is the objective, with any penalty.
+
+        For several tau, each variable has a column for each, and the minimum is their sum.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> lp = lq.rq("foodexp ~ income", lq.datasets.engel()).linear_program()
+        >>> round(float(lp.problem.solve(solver="HIGHS")), 4)
+        8779.9663
+        """
+        self.model.require_rows("linear_program", "Use a sample of the rows")
+        self.model.check_unchanged()
+        return self._statement()
+
+    def _statement(self) -> "LinearProgram":
+        return state_model(self.model, self.tau)  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
         from lpquant.models.printing import fit_table
@@ -49,6 +71,8 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
 
     def __init__(self, model: Model, solution: Solution) -> None:
         self.model, self.solution = model, solution
+        if not solution.kept_fitted.size:
+            model.keep_own_rows()
 
     @property
     def tau(self) -> float:
@@ -82,7 +106,7 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
 
     @property
     def fitted(self) -> "pd.Series":
-        return self.model.fitted(self.solution.coef, self.solution.fitted)
+        return self.model.fitted(self.solution.coef, self.solution.fitted(self.model.problem))
 
     @property
     def residuals(self) -> "pd.Series":

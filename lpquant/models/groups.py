@@ -20,8 +20,8 @@ from lpquant.models.rq import Tau, fit_model
 from lpquant.models.summary import COLUMNS
 from lpquant.runtime.floats import Indices
 from lpquant.runtime.progress import Progress
-from lpquant.solvers.groups import solve_plain_groups
-from lpquant.solvers.pipeline import SOLVERS, solve
+from lpquant.solvers.dense import batch as batches
+from lpquant.solvers.dense.solve import SOLVERS, solve
 from lpquant.solvers.problem import Problem
 
 
@@ -204,8 +204,9 @@ def _one_by_one(fit: Callable[[Batch, slice], _Outcome], batch: Batch) -> Iterat
 def _together(
     taus: list[float], fit: Callable[[Batch, slice], _Outcome], batch: Batch
 ) -> Iterator[_Outcome]:
-    """The plain groups in one call, and the others by `fit`."""
-    coefs = solve_plain_groups(batch.X, batch.y, batch.weights, batch.bounds, taus)
+    """The groups in one call. `fit` says why any that is left has no fit."""
+    spans = np.column_stack([batch.bounds[:-1], batch.bounds[1:]])
+    coefs = batches.Batch(batch.X, batch.y, batch.weights).solve(taus, spans=spans, solver="auto")
     left: Any = np.isnan(coefs).any(axis=(1, 2)).tolist()
     for rows, own, is_left in zip(batch.spans(), coefs, left, strict=True):
         size = rows.stop - rows.start

@@ -13,15 +13,14 @@ from lpquant.inference.methods import check_choice
 from lpquant.models.arrays import as_floats, check_solver, one_tau
 from lpquant.models.extended import ExtendedFit, data_of, refuse_r_path
 from lpquant.models.model import Model
-from lpquant.models.penalty import as_penalty, intercept_column
+from lpquant.models.penalty import as_penalty
 from lpquant.models.results import Result
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 from lpquant.runtime.progress import Progress
+from lpquant.solvers.constants import SMALLEST
 from lpquant.solvers.extensions import path
-from lpquant.solvers.extensions.centring import Centred
-from lpquant.solvers.extensions.rows import Data
-from lpquant.solvers.problem import SMALLEST
+from lpquant.solvers.problem import Observations
 
 Item = TypeVar("Item")
 MOST_LAMBDAS = 1_000
@@ -146,9 +145,7 @@ def _fit_path(
     tau = one_tau(tau, "The lasso path")
     check_solver(solver)
     refuse_r_path(solver)
-    model.problem = given = data_of(model)
-    centred = Centred(given, intercept_column(model))
-    data = centred.data
+    model.problem = data = data_of(model)
     shares = as_penalty(factors, model, "factors")
     if not shares.any():
         raise InputError("No term is penalised, so there is no path. Add a term, or use rq.")
@@ -163,7 +160,7 @@ def _fit_path(
             for held in held_out
         ]
     fits = [
-        ExtendedFit(model, centred.restore(solution), path.penalised(data, size * shares))
+        ExtendedFit(model, solution, path.penalised(data, size * shares))
         for size, solution in zip(grid, solutions, strict=True)
     ]
     columns = [(fit.df_model, fit.objective, fit.bic) for fit in fits]
@@ -185,7 +182,7 @@ def _counted(items: Iterable[Item], progress: Progress) -> list[Item]:
     return done
 
 
-def _grid(lambdas: Any, data: Data, shares: Floats, tau: float) -> Floats:
+def _grid(lambdas: Any, data: Observations, shares: Floats, tau: float) -> Floats:
     if _is_whole(lambdas, 2, MOST_LAMBDAS):
         return path.default_grid(data, shares, tau, int(lambdas))
     grid = as_floats(lambdas, "lambdas")

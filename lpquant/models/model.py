@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from lpquant.models.arrays import (
     with_names,
 )
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.problem import Problem
+from lpquant.solvers.conditioning import Conditioner
+from lpquant.solvers.problem import Observations, Problem
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,8 +124,21 @@ class Model:
         return self._problem
 
     @problem.setter
-    def problem(self, problem: Problem) -> None:
-        self._problem = problem
+    def problem(self, problem: Observations) -> None:
+        """A penalised or constrained fit sets its bare observations, which may lack full rank."""
+        self._problem = cast(Problem, problem)
+
+    @property
+    def conditioner(self) -> Conditioner:
+        """The coordinates of covariances. Without full rank there are none, and any will do."""
+        problem = self.problem
+        return problem.conditioner if type(problem) is Problem else Conditioner.identity(problem.p)
+
+    def keep_own_rows(self) -> None:
+        """Copy a borrowed matrix, for a fit that will work out its residuals from it later."""
+        if self.borrows_X:
+            self.X, self.borrows_X = self.X.copy("K"), False
+            self.problem = self.problem.on_arrays(self.X, self.y, self.weights)
 
     def with_cause(self, error: CollinearError) -> CollinearError:
         """The error in the terms of the formula, if there is one."""
@@ -258,5 +272,5 @@ class Model:
 
     def check_unchanged(self) -> None:
         """Raise if the caller has edited a matrix that was too large to copy."""
-        if self.borrows_X and not np.array_equal(self.problem.survey()[0], self.problem.gram):
+        if self.borrows_X and not self.problem.is_unchanged():
             raise InputError("X has been changed since the fit. Fit again, or fit on a copy of X.")

@@ -80,7 +80,7 @@ def _margins(uncertainty: Uncertainty, X: Floats, level: float) -> tuple[Floats,
     complete = ~np.isnan(X).any(axis=1)
     errors = np.full((len(uncertainty.estimates.solutions), len(X)), np.nan)
     if complete.any():
-        conditioner = uncertainty.estimates.model.problem.conditioner
+        conditioner = uncertainty.estimates.model.conditioner
         errors[:, complete] = uncertainty.std_errors(conditioner.apply(X[complete]))
     failed = np.isnan(errors[:, complete]).any(axis=1)
     notes = uncertainty.notes(["Intervals are NaN" if own else None for own in failed])

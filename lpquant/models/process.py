@@ -16,7 +16,7 @@ from lpquant.models.uncertainty import describe_rows
 from lpquant.report import Table, plot_coefficients
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats, Indices
-from lpquant.solvers.process import Process, check_size, solve_process
+from lpquant.solvers.dense.process import Process, check_size, solve_process
 
 MOST_PREDICTIONS = 100_000_000
 _MOST_PRINTED_INTERVALS = 12

@@ -1,31 +1,24 @@
 """Exact quantile regression from a formula or from arrays."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
 from lpquant.errors import CollinearError
 from lpquant.models.arrays import (
-    as_design,
     as_levels,
     as_taus,
     as_vector,
-    check_finite,
     check_solver,
     is_dask,
     is_single,
-    one_tau,
-    rows_that_count,
 )
 from lpquant.models.fits import QuantileFit, QuantileFits
 from lpquant.models.misplaced import explains_misplaced
 from lpquant.models.model import Model
 from lpquant.runtime.progress import Progress
-from lpquant.solvers.pipeline import solve
-
-if TYPE_CHECKING:
-    from lpquant.solvers.linear_program import LinearProgram
+from lpquant.solvers.dense.solve import solve
 
 Taus = Sequence[float] | np.ndarray
 Tau = float | Taus
@@ -69,7 +62,7 @@ def rq(
         Each row's loss is multiplied by its weight. A row of weight zero is an absent row.
     solver : {"auto", "simplex", "br", "cvxpy"}
         All reach the same loss. Among several optima "br" returns R's, and so does "auto" up to
-        5,000 rows. With constraints, or quantiles that would cross, "auto" is "cvxpy".
+        5,000 rows. "cvxpy" gives HiGHS the whole LP up to 2,000 rows, and the screened one above.
     constraints : str, list of str or (R, r), optional
         Linear constraints on the coefficients, such as ``["rm <= 4", "a + b == 1"]``, or a matrix
         and a vector that mean ``R @ coef >= r``.
@@ -188,35 +181,3 @@ def quantile(y: Any, tau: Tau = 0.5, *, weights: Any = None) -> Any:
         return float(fits.solution.coef[0])
     values = np.array([fit.solution.coef[0] for fit in fits])
     return values[np.searchsorted(fits.taus, as_levels(tau))]
-
-
-def linear_program(X: Any, y: Any, tau: float = 0.5, *, weights: Any = None) -> "LinearProgram":
-    """State the estimator as a plain cvxpy problem, to read, solve or extend.
-
-    The data is used as it is, without the conditioning and screening of `rq_fit`.
-
-    Parameters
-    ----------
-    X, y, tau, weights
-        As in `rq_fit`, with one tau.
-
-    Returns
-    -------
-    LinearProgram
-        `problem`, and its variables `beta`, `positive` and `negative`.
-
-    Examples
-    --------
-    >>> lp = linear_program(np.ones((11, 1)), range(11), 0.5)
-    >>> float(lp.problem.solve(solver="HIGHS")), lp.beta.value.tolist()
-    (15.0, [5.0])
-    """
-    from lpquant.solvers.linear_program import state_program
-
-    level = one_tau(tau, "linear_program")
-    X = as_design(X)
-    y = as_vector(y, "y", len(X))
-    w = np.ones(len(y)) if weights is None else as_vector(weights, "weights", len(X))
-    rows_that_count(w)
-    check_finite(X, y)
-    return state_program(X, y, level * w, (1.0 - level) * w)

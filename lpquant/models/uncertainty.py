@@ -79,7 +79,7 @@ class Uncertainty:
     @property
     def term_contrasts(self) -> Floats:
         """The rows c for which cᵀθ is each coefficient."""
-        return self.estimates.model.problem.conditioner.matrix.T
+        return self.estimates.model.conditioner.matrix.T
 
     def std_errors(self, contrasts: Floats) -> Floats:
         """A row for each fit, a column for each contrast."""

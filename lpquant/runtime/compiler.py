@@ -17,8 +17,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 REAL, INTEGER, FLAG = types.float64, types.int64, types.boolean
 PAIR = types.UniTuple(REAL, 2)
 VECTOR, MATRIX, INDICES = REAL[::1], REAL[:, ::1], INTEGER[::1]
-# The caller's own arrays: read-only or not, and a design in any memory order.
+# Arrays that are only read, and so may be read-only. A design may have any memory order.
 GIVEN = types.Array(REAL, 1, "C", readonly=True)
+GIVEN_MATRIX = types.Array(REAL, 2, "C", readonly=True)
+GIVEN_INDICES = types.Array(INTEGER, 1, "C", readonly=True)
 DESIGN = types.Array(REAL, 2, "A", readonly=True)
 
 # The other fastmath flags would let the compiler assume away NaN and infinity.
@@ -46,6 +48,11 @@ def kernel(
         return cast(Function, compiled)
 
     return compile_function
+
+
+def step(function: Function) -> Function:
+    """A named step of one kernel, compiled as part of it and so only once."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 class _Notice(event.Listener):

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpquant.runtime.floats import Floats
+from lpquant.runtime.floats import Floats, ignoring_underflow
 from lpquant.runtime.progress import Progress, pulse
-from lpquant.solvers.problem import Problem, check_loss
+from lpquant.solvers.loss import check_loss
+from lpquant.solvers.problem import Problem
 
 # The loss is summed row by row over this many rows, or over this share of them if that is more.
 _LEAST_NEAR_ROWS, _NEAR_SHARE = 1000, 1 / 64
@@ -26,6 +27,7 @@ class BfgsSolution:
     evaluations: int
 
 
+@ignoring_underflow
 def solve_bfgs(problem: Problem, tau: float, start: Floats | None = None) -> BfgsSolution:
     """Minimise the check loss from `start`, or from zero.
 

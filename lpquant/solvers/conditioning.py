@@ -7,17 +7,21 @@ from functools import partial
 import numpy as np
 
 from lpquant.errors import CollinearError
-from lpquant.runtime.floats import ABSENT, EPSILON, Floats
+from lpquant.runtime.buffers import work_array
+from lpquant.runtime.floats import ABSENT, EPSILON, Floats, ignoring_underflow
 from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers import kernels
-from lpquant.solvers.rows import Block
+from lpquant.solvers.blocks import Block
+from lpquant.solvers.constants import HARMLESS_MAGNIFICATION
 
-# Up to this magnification of rounding, plain arithmetic on the original columns is good enough.
-_HARMLESS = 2000.0
 # A column is redundant if the ones before it explain all but the inverse of this share of it.
 _SINGULAR = 1e13
 _SINGULAR_WITH_OUTLIERS = 1e28
+# A stage may magnify rounding this much. Beyond it the diagonal is raised, at first by this share.
+_MOST_MAGNIFICATION, _FIRST_SHIFT = 1e7, 1e-13
 _MOST_STAGES = 8
+# An error names the columns that have more than this share in a collinear one.
+_INVOLVED = 1e-7
 _NO_COLUMNS = np.empty((0, 0))
 
 # Sums a function of the rows of the design over all blocks.
@@ -38,9 +42,27 @@ class Conditioner:
     matrix: Floats
     precision: float
 
+    @classmethod
+    def identity(cls, p: int) -> "Conditioner":
+        return cls((), np.eye(p), np.eye(p), EPSILON)
+
     def straighten(self, X: Floats) -> Floats:
         """The rows that the solver works on: X itself, unless it is nearly collinear."""
         return _through_stages(self.stages, X) if self.stages else X
+
+    def from_straightened(self, coef: Floats) -> Floats:
+        """Coefficients of the straightened columns, along the last axis, as those of X."""
+        for stage in reversed(self.stages):
+            coef = np.einsum("jk,...j->...k", stage, coef)
+        return coef
+
+    def to_straightened(self, coef: Floats) -> Floats:
+        """The inverse of `from_straightened`, for one plane."""
+        for stage in self.stages:
+            from scipy.linalg import solve_triangular  # It is slow to import, and seldom needed.
+
+            coef = solve_triangular(stage.T, coef)
+        return coef
 
     def apply(self, X: Floats) -> Floats:
         """Z = XWᵀ, in Fortran order."""
@@ -48,7 +70,7 @@ class Conditioner:
 
     def whiten(self, straight: Floats, norms: Floats) -> Floats:
         """Zᵀ for rows that are straightened already. Their norms ℓ = ‖z‖ go to `norms`."""
-        columns = np.empty(straight.shape[::-1])
+        columns = work_array(*straight.shape[::-1])
         if straight.size * len(self.last) < 2**21:
             kernels.whiten(straight, self.last, columns, 0, norms)
             return columns
@@ -63,7 +85,7 @@ class Conditioner:
     def prepare(self, block: Block) -> tuple[Floats, Floats]:
         """A block's straightened rows and their norms, worked out once."""
         if block.prepared is None:
-            straight, norms = self.straighten(block.X), np.empty(len(block.y))
+            straight, norms = self.straighten(block.X), work_array(len(block.y))
             kernels.whiten(straight, self.last, _NO_COLUMNS, 0, norms)
             block.prepared = straight, norms
         return block.prepared
@@ -74,8 +96,8 @@ def condition(gram: Floats, sum_over_rows: SumOverRows, names: Sequence[str] | N
     p = len(gram) - 1
     whitener = np.empty((p, p))
     magnification = kernels.inverse_factor(gram, whitener)
-    if magnification <= _HARMLESS:
-        return Conditioner((), whitener, whitener, EPSILON * (16.0 + 2.0 * magnification))
+    if magnification <= HARMLESS_MAGNIFICATION:
+        return Conditioner((), whitener, whitener, kernels.precision_after(magnification))
     names = names or [f"column {j}" for j in range(p)]
     try:
         return _in_stages(gram, sum_over_rows, names, _SINGULAR)
@@ -91,6 +113,7 @@ def condition(gram: Floats, sum_over_rows: SumOverRows, names: Sequence[str] | N
         return _in_stages(gram, sum_over_rows, names, _SINGULAR_WITH_OUTLIERS)
 
 
+@ignoring_underflow
 def _in_stages(
     gram: Floats, sum_over_rows: SumOverRows, names: Sequence[str], singular: float
 ) -> Conditioner:
@@ -101,23 +124,25 @@ def _in_stages(
     matrix, whitener = np.eye(p), np.empty((p, p))
     for _ in range(_MOST_STAGES):
         magnification = kernels.inverse_factor(gram, whitener)
-        finished = magnification <= _HARMLESS
+        finished = magnification <= HARMLESS_MAGNIFICATION
         # A column that has vanished stays as it is, and counts as magnified without end.
         vanished = gram.diagonal()[:p] == 0.0
-        shift = 1e-13
-        while magnification > 1e7:
+        shift = _FIRST_SHIFT
+        while magnification > _MOST_MAGNIFICATION:
             shifted = gram[:p, :p] + np.diag(shift * gram.diagonal()[:p] + vanished)
             magnification, shift = kernels.inverse_factor(shifted, whitener), 10.0 * shift
         if not finished:  # Columns that do no harm stay as they are, with their exact zeros.
             growth = np.einsum("jk,k,jk->j", whitener, gram.diagonal()[:p], whitener)
-            whitener = np.where((growth > (0.1 * _HARMLESS) ** 2)[:, None], whitener, np.eye(p))
+            whitener = np.where(
+                (growth > (0.1 * HARMLESS_MAGNIFICATION) ** 2)[:, None], whitener, np.eye(p)
+            )
         matrix = np.einsum("ij,jk->ik", whitener, matrix)
         shares = np.abs(matrix) * sizes
         redundant = vanished | (shares.max(axis=1) > singular)
         if redundant.any():
             raise _collinear(int(redundant.argmax()), shares, names)
         if finished:
-            return Conditioner(stages, whitener, matrix, EPSILON * (16.0 + 2.0 * magnification))
+            return Conditioner(stages, whitener, matrix, kernels.precision_after(magnification))
         stages += (whitener.copy(),)
         gram = sum_over_rows(partial(_staged_gram, stages))
     raise _collinear(int(shares.max(axis=1).argmax()), shares, names)
@@ -155,7 +180,7 @@ def _level_rows(typical: Floats, X: Floats) -> Floats:
 
 
 def _collinear(column: int, shares: Floats, names: Sequence[str]) -> CollinearError:
-    involved = np.flatnonzero(shares[column, :column] > 1e-7 * shares[column, column])
+    involved = np.flatnonzero(shares[column, :column] > _INVOLVED * shares[column, column])
     if not involved.size:
         return CollinearError(f"{names[column]} is zero in every row that is fitted. Remove it.")
     others = ", ".join(names[j] for j in involved[:12]) + (", ..." if involved.size > 12 else "")

@@ -13,20 +13,20 @@ from functools import partial
 import numpy as np
 
 from lpquant.errors import InputError, SolverError
-from lpquant.runtime.floats import EPSILON, Floats
+from lpquant.runtime.floats import DOUBLED_ROUNDING, EPSILON, Floats, ignoring_underflow
 from lpquant.solvers import kernels
+from lpquant.solvers.blocks import Block, residual_parts, residuals_of
 from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
-from lpquant.solvers.shifting import residual_parts, residuals_of
 
 _MOST_STEPS = 30
 # Above this condition number of XᵀΩX, its Cholesky factor is too coarse to refine from.
 _WORST_GRAM = 1e9
 # Above this condition number of X, as with one vast row, rounding the gradient swamps the step.
 _WORST_GRADIENT = 1e8
-# Under this share of the data's size, a number cannot be told from zero in twice the precision.
-_DOUBLED_ROUNDING = 2.0**20 * EPSILON**2
+# The share of the error that a step leaves is at most this many times the condition number, and
+# with the conditioner's own V at least this much: it is only near orthonormal.
+_CONTRACTION, _LEAST_CONTRACTION = 64 * EPSILON, 1e-7
 _LEADING_BITS = np.uint64(2**64 - 2**27)
 
 
@@ -42,8 +42,7 @@ class LeastSquaresSolution:
 
     def block_residuals(self, block: Block) -> Floats:
         """y − Xβ for one block of rows."""
-        high, low = residual_parts(block, self.coef)
-        return high + low
+        return residuals_of(block, self.coef)
 
     def squared_loss(self, problem: Problem) -> float:
         """Σ w·(y − xᵀβ)²."""
@@ -62,6 +61,7 @@ def total_squares(problem: Problem, centred: bool) -> float:
     return moment(mean, 2)
 
 
+@ignoring_underflow
 def solve_least_squares(problem: Problem) -> LeastSquaresSolution:
     """Solve the normal equations, and refine until a further step would change no digit."""
     gram, unit = problem.gram, 2.0 ** round(math.log2(problem.total_weight / problem.n))
@@ -72,7 +72,7 @@ def solve_least_squares(problem: Problem) -> LeastSquaresSolution:
     norms = np.sqrt(gram.diagonal())
     whitener, contraction = _from_gram(gram[:-1, :-1]) or _from_rows(problem, unit)
     reach = np.hypot.reduce(whitener, axis=0)
-    negligible = _DOUBLED_ROUNDING * reach * norms[-1]
+    negligible = DOUBLED_ROUNDING * reach * norms[-1]
     by_gradient = (reach * norms[:-1]).max() < _WORST_GRADIENT
 
     coef = np.zeros(problem.p)
@@ -109,7 +109,7 @@ def _from_gram(lower: Floats) -> tuple[Floats, float] | None:
     except np.linalg.LinAlgError:
         return None
     condition = len(norms) * float(np.sum(inverse**2))
-    return (inverse / norms, 64 * EPSILON * condition) if condition < _WORST_GRAM else None
+    return (inverse / norms, _CONTRACTION * condition) if condition < _WORST_GRAM else None
 
 
 def _from_rows(problem: Problem, unit: float) -> tuple[Floats, float]:
@@ -120,7 +120,7 @@ def _from_rows(problem: Problem, unit: float) -> tuple[Floats, float]:
     matrix = problem.conditioner.matrix
     growth = (np.hypot.reduce(matrix, axis=0) * np.sqrt(problem.gram.diagonal()[:-1])).max()
     if problem.weights is None and growth < _WORST_GRADIENT:
-        return matrix, 1e-7 + 64 * EPSILON * growth
+        return matrix, _LEAST_CONTRACTION + _CONTRACTION * growth
     try:
         inverse = np.linalg.inv(_triangle(problem, np.zeros(problem.p), unit)[:, :-1])
     except np.linalg.LinAlgError:

@@ -1,66 +1,41 @@
-"""The data of a fit, checked and conditioned once, and the loss that the fit minimises."""
+"""The data of a fit, checked and conditioned once for any number of tau."""
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
-from typing import NamedTuple
+from copy import copy
+from functools import partial, reduce
+from typing import Any, Self
 
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.runtime.floats import ABSENT, Floats
+from lpquant.runtime.floats import ABSENT, Floats, ignoring_underflow
 from lpquant.solvers import kernels
-from lpquant.solvers.conditioning import condition
-from lpquant.solvers.rows import ArrayRows, Block, Rows
+from lpquant.solvers.blocks import ArrayRows, Block, RowSource
+from lpquant.solvers.conditioning import Conditioner, condition
+from lpquant.solvers.constants import LARGEST, SMALLEST
+from lpquant.solvers.loss import Loss
+from lpquant.solvers.sharing import ChangedRows, StoredRows
 
-# Squares of values within these limits neither overflow nor meet the solver's tie-breakers.
-SMALLEST, LARGEST = 1e-120, 1e120
 MOST_COLUMNS = 10_000
+# The response is never squared, so it may be larger than a column, up to where its sums overflow.
+_LARGEST_RESPONSE = 1e300
+# Enough rows to tell the size of a typical residual, in all and from each stored block.
+_PROBE_ROWS, _PROBE_ROWS_OF_BLOCK = 256, 64
 
 
-def check_loss(residuals: Floats, tau: float, weights: Floats | None = None) -> float:
-    """Σ w·r·(τ − 1[r < 0]).
-
-    Examples
-    --------
-    >>> check_loss(np.array([4.0, -2.0]), 0.25)
-    2.5
-    """
-    losses = residuals * np.where(residuals < 0.0, tau - 1.0, tau)
-    return float((losses if weights is None else weights * losses).sum())
-
-
-class ExtraRows(NamedTuple):
-    """Rows that state a penalty or a constraint. Each adds max(lower·r, upper·r) to the loss.
-
-    A row of data is the case lower = w(τ − 1), upper = wτ. Extra rows are never screened out.
-    """
-
-    X: Floats
-    y: Floats
-    lower: Floats
-    upper: Floats
-
-
-class Problem:
-    """Rows of data with positive weights, which any number of fits share.
+class Observations:
+    """Checked rows of data with positive weights, of any rank.
 
     Attributes
     ----------
     X, y, weights : ndarray
         Empty if the rows are not in memory. `weights` is None if there are none.
-    rows : Rows
+    rows : RowSource
         The same data in blocks.
-    gram : ndarray
-        The lower triangle of [X y]ᵀ[X y], unweighted, with the extra rows.
-    start : ndarray
-        The least-squares coefficients of the straightened columns, as a first guess.
+    total_weight, lightest, heaviest : float
+        The sum of the weights, and their range.
     """
-
-    __slots__ = (
-        *("X", "conditioner", "extra", "gram", "n", "p"),
-        *("rows", "start", "total_weight", "weights", "y"),
-    )
 
     def __init__(
         self,
@@ -68,64 +43,173 @@ class Problem:
         y: Floats,
         weights: Floats | None = None,
         names: Sequence[str] | None = None,
-        extra: ExtraRows | None = None,
-        rows: Rows | None = None,
+        rows: RowSource | None = None,
     ) -> None:
-        self.X, self.y, self.weights, self.extra = X, y, weights, extra
-        self.rows: Rows = ArrayRows(X, y, weights) if rows is None else rows
-        self.p = p = X.shape[1]
-        if p > MOST_COLUMNS:
-            raise InputError(f"The design has {p:,} columns. The limit is {MOST_COLUMNS:,}.")
-        self.gram, trace, self.n, self.total_weight = self.survey()
-        if self.n + (0 if extra is None else len(extra.y)) < p:
-            raise InputError(
-                f"Too few rows: {self.n:,} for {p:,} coefficients. Add rows or remove terms."
-            )
-        if not (trace < LARGEST**2 and min(self.gram.diagonal().tolist()) > SMALLEST**2):
-            self._check_values(names)
-        self.conditioner = conditioner = condition(self.gram, self._sum_over_rows, names)
-        self.start = np.zeros(p)
-        if trace < math.inf and not conditioner.stages:
-            kernels.solve_normal_equations(conditioner.last, self.gram[p], self.start)
+        self.X, self.y, self.weights, self.names, self.p = X, y, weights, names, X.shape[1]
+        if self.p > MOST_COLUMNS:
+            raise InputError(f"The design has {self.p:,} columns. The limit is {MOST_COLUMNS:,}.")
+        self.in_memory = rows is None
+        self.rows: RowSource = ArrayRows(X, y, weights) if rows is None else rows
+        found = self._survey()
+        self._sums, self.n, self.total_weight, self.lightest, self.heaviest, self._probe = found
+        squares = self._squares().tolist()
+        if self.n and not (sum(squares) < LARGEST**2 and min(squares) > SMALLEST**2):
+            self._check_values()
 
     @property
-    def in_memory(self) -> bool:
-        return isinstance(self.rows, ArrayRows)
+    def sizes(self) -> Floats:
+        """The norm of each column."""
+        return np.sqrt(self._squares()[:-1])
+
+    @property
+    def row_weights(self) -> Floats:
+        """The weights, or ones."""
+        return np.ones(self.n) if self.weights is None else self.weights
+
+    @property
+    def probe(self) -> Block:
+        """A few rows from all over the data, which cost no pass."""
+        return self._probe or Block(self.X, self.y).thinned(_PROBE_ROWS)
+
+    def is_unchanged(self) -> bool:
+        """Whether the arrays still give the sums that they gave at first."""
+        return np.array_equal(self._survey()[0], self._sums, equal_nan=True)
+
+    def columns(self, chosen: np.ndarray) -> "Observations":
+        """The same rows with only the columns that are marked."""
+        return Observations(self.X[:, chosen], self.y, self.weights, self._labels(chosen))
 
     def intercept_only(self) -> "Problem":
         """The same response and weights on a column of ones."""
-        return Problem(np.ones((self.n, 1)), self.y, self.weights)
+        return self.changed(_on_ones).conditioned()
 
-    def survey(self) -> tuple[Floats, float, int, float]:
-        """One pass for the Gram matrix, its trace, the number of rows and their weight."""
-        parts = self.rows.map(_survey_block)
-        if self.extra is not None:
-            gram, trace, _, _ = _survey_block(Block(self.extra.X, self.extra.y, ABSENT, 0))
-            parts.append((gram, trace, 0, 0.0))
+    def conditioned(self, extra: Loss | None = None) -> "Problem":
+        """The problem of these rows, with these extra ones. It must have full rank."""
+        rows = None if self.in_memory else self.rows
+        return Problem(self.X, self.y, self.weights, self.names, extra, rows)
+
+    def changed(self, change: Callable[[Block], Block]) -> Self:
+        """A copy with each block changed. It keeps what was worked out from the old rows."""
+        block = change(Block(self.X, self.y, ABSENT if self.weights is None else self.weights))
+        twin = self.on_arrays(block.X, block.y, block.weights)
+        if isinstance(self.rows, StoredRows):
+            twin.in_memory, twin.rows = False, ChangedRows(self.rows, change)
+            twin._probe = change(self.probe)
+        return twin
+
+    def on_arrays(self, X: Floats, y: Floats, weights: Any) -> Self:
+        """A copy that reads its rows from these arrays."""
+        twin = copy(self)
+        twin.X, twin.y, twin.weights = X, y, None if self.weights is None else weights
+        twin.in_memory, twin.rows, twin._probe = True, ArrayRows(X, y, twin.weights), None
+        return twin
+
+    @staticmethod
+    def _sum_block(block: Block) -> Floats:
+        """The squares of each column of [X y], then its products with y."""
+        X, y = block.X, block.y
+        with np.errstate(all="ignore"):
+            own = np.einsum("i,i", y, y)
+            return np.hstack([np.einsum("ij,ij->j", X, X), own, np.einsum("ij,i->j", X, y)])
+
+    def _squares(self) -> Floats:
+        return self._sums[: self.p + 1]
+
+    def _survey(self) -> tuple[Floats, int, float, float, float, Block | None]:
+        """The first pass: the sums, the number of rows, their weights, and the probe."""
+        parts = self.rows.map(partial(_survey_block, self._sum_block, not self.in_memory))
         if len(parts) == 1:
             return parts[0]
+        sums, counts, weights, lightest, heaviest, probes = zip(*parts, strict=True)
+        probe = None
+        if not self.in_memory:
+            X, y = np.vstack([one.X for one in probes]), np.hstack([one.y for one in probes])
+            probe = Block(X, y).thinned(_PROBE_ROWS)
         with np.errstate(all="ignore"):
-            grams, traces, counts, weights = zip(*parts, strict=True)
-            return reduce(np.add, grams), sum(traces), sum(counts), sum(weights)
+            total = reduce(np.add, sums)
+        return total, sum(counts), sum(weights), min(lightest), max(heaviest), probe
 
+    def _labels(self, chosen: Any = True) -> list[str]:
+        columns = np.flatnonzero(np.broadcast_to(chosen, self.p)).tolist()
+        return [self.names[j] if self.names else f"column {j} of X" for j in columns]
+
+    def _check_values(self) -> None:
+        largest = np.max(self.rows.map(_largest_values), axis=0)
+        for j, (label, size) in enumerate(zip([*self._labels(), "y"], largest, strict=True)):
+            if not math.isfinite(size):
+                raise not_finite(self.y if j == self.p else self.X[:, j], label)
+            if 0.0 < size < SMALLEST or size > (_LARGEST_RESPONSE if j == self.p else LARGEST):
+                raise InputError(
+                    f"The values of {label} reach {size:.3g}, too far from 1 for double "
+                    "precision. Change its unit."
+                )
+
+
+class Problem(Observations):
+    """Observations of full rank, with coordinates in which their columns are orthonormal.
+
+    Attributes
+    ----------
+    extra : Loss or None
+        What is added to the check loss: rows for a penalty or constraints, and a linear term.
+        The passes over the data never screen these rows out.
+    gram : ndarray
+        The lower triangle of [X y]ᵀ[X y], unweighted, with the extra rows.
+    conditioner : Conditioner
+        The coordinates. If they are given, the rank is not checked.
+    start : ndarray
+        The least-squares coefficients of the straightened columns, as a first guess.
+    """
+
+    def __init__(
+        self,
+        X: Floats,
+        y: Floats,
+        weights: Floats | None = None,
+        names: Sequence[str] | None = None,
+        extra: Loss | None = None,
+        rows: RowSource | None = None,
+        conditioner: Conditioner | None = None,
+    ) -> None:
+        super().__init__(X, y, weights, names, rows)
+        self.extra, self.gram, self.start = extra, self._sums, np.zeros(self.p)
+        if conditioner is None and self.n + (0 if extra is None else len(extra.y)) < self.p:
+            raise InputError(
+                f"Too few rows: {self.n:,} for {self.p:,} coefficients. Add rows or remove terms."
+            )
+        if conditioner is None and extra is not None:
+            with np.errstate(all="ignore"):
+                self.gram = self.gram + self._sum_block(Block(extra.X, extra.y))
+        self.conditioner = conditioner or condition(self.gram, self._sum_over_rows, names)
+        if self.gram[-1, -1] < math.inf and not (conditioner or self.conditioner.stages):
+            kernels.solve_normal_equations(self.conditioner.last, self.gram[-1], self.start)
+
+    @classmethod
+    def of(cls, loss: Loss, conditioner: Conditioner | None = None) -> "Problem":
+        """The problem in which every row is an extra row, with costs of its own."""
+        return cls(loss.X[:0], ABSENT, extra=loss, conditioner=conditioner)
+
+    def with_extra(self, extra: Loss | None) -> "Problem":
+        """The problem with other extra rows, in the same coordinates."""
+        twin = copy(self)
+        twin.extra = extra
+        return twin
+
+    @staticmethod
+    def _sum_block(block: Block) -> Floats:
+        gram = np.zeros((block.X.shape[1] + 1,) * 2)
+        kernels.cross_products(block.X, block.y, ABSENT, gram)
+        return gram
+
+    def _squares(self) -> Floats:
+        return self._sums.diagonal()
+
+    @ignoring_underflow
     def _sum_over_rows(self, task: Callable[[Floats], Floats]) -> Floats:
         parts = self.rows.map(lambda block: task(block.X))
         if self.extra is not None:
             parts.append(task(self.extra.X))
         return np.sum(parts, axis=0)
-
-    def _check_values(self, names: Sequence[str] | None) -> None:
-        labels = [*(names or [f"column {j} of X" for j in range(self.p)]), "y"]
-        largest = np.max(self.rows.map(_largest_values), axis=0)
-        for j, (label, size) in enumerate(zip(labels, largest, strict=True)):
-            if not math.isfinite(size):
-                column = self.y if j == self.p else self.X[:, j]
-                raise not_finite(column, label)
-            if 0.0 < size < SMALLEST or size > (1e300 if j == self.p else LARGEST):
-                raise InputError(
-                    f"The values of {label} reach {size:.3g}, too far from 1 for double "
-                    "precision. Change its unit."
-                )
 
 
 def not_finite(values: Floats, label: str) -> InputError:
@@ -140,12 +224,15 @@ def not_finite(values: Floats, label: str) -> InputError:
     )
 
 
-def _survey_block(block: Block) -> tuple[Floats, float, int, float]:
-    n, p = block.X.shape
-    gram = np.zeros((p + 1, p + 1))
-    trace = kernels.cross_products(block.X, block.y, ABSENT, gram)
-    return gram, trace, n, float(block.weights.sum()) if block.weights.size else float(n)
+def _survey_block(sum_block: Callable[[Block], Floats], stored: bool, block: Block) -> Any:
+    n, w = len(block.y), block.weights
+    weights = (float(w.sum()), w.min(), w.max()) if w.size else (float(n), math.inf, 0.0)
+    return sum_block(block), n, *weights, block.thinned(_PROBE_ROWS_OF_BLOCK) if stored else None
 
 
 def _largest_values(block: Block) -> Floats:
     return np.append(np.abs(block.X).max(axis=0, initial=0.0), np.abs(block.y).max(initial=0.0))
+
+
+def _on_ones(block: Block) -> Block:
+    return Block(np.ones((len(block.y), 1)), block.y, block.weights, block.first)

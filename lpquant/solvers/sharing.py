@@ -9,7 +9,7 @@ from itertools import chain
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
-from lpquant.solvers.rows import Block, Rows
+from lpquant.solvers.blocks import Block, RowSource
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,19 +34,12 @@ class StoredRows(ABC):
         """Answer all the queries in one pass."""
 
     def map(self, task: Callable[[Block], Result]) -> list[Result]:
-        return self.ask(Query(partial(_listed, task), _chained, shrinks=False))
+        return self.ask([Query(partial(_listed, task), _chained, shrinks=False)])[0]
 
-    def heaviest(self) -> float:
-        """The largest weight."""
-        return max(self.map(lambda block: block.weights.max(initial=0.0)))
-
-    def ask(self, query: Query) -> Any:
-        inbox = getattr(_job, "inbox", None)
-        if inbox is None:
-            return self.answer([query])[0]
-        reply: Future[Any] = Future()
-        inbox.put((query, reply))
-        return reply.result()
+    def ask(self, queries: Sequence[Query]) -> list[Any]:
+        """`answer`, in a pass that is shared with the other jobs if this thread runs one."""
+        wait_for = getattr(_job, "wait_for", self.answer)
+        return wait_for(queries)
 
 
 class ChangedRows(StoredRows):
@@ -56,27 +49,24 @@ class ChangedRows(StoredRows):
         self.rows, self.change = rows, change
 
     def answer(self, queries: Sequence[Query]) -> list[Any]:
-        return self.rows.answer([self._changed(query) for query in queries])
-
-    def ask(self, query: Query) -> Any:
         # A shared pass is made over the rows as they are stored, so the change goes with the task.
-        return self.rows.ask(self._changed(query))
+        tasks = [partial(_after, self.change, query.task) for query in queries]
+        return self.rows.ask([q._replace(task=t) for q, t in zip(queries, tasks, strict=True)])
 
-    def _changed(self, query: Query) -> Query:
-        return query._replace(task=partial(_after, self.change, query.task))
+    ask = answer
 
 
 def reduce_rows(
-    rows: Rows, task: Callable[[Block], Result], merge: Callable[[list[Result]], Result]
+    rows: RowSource, task: Callable[[Block], Result], merge: Callable[[list[Result]], Result]
 ) -> Result:
     """merge(rows.map(task)), without holding the results of all stored blocks at once."""
     if isinstance(rows, StoredRows):
-        return rows.ask(Query(task, merge, shrinks=True))
+        return rows.ask([Query(task, merge, shrinks=True)])[0]
     return merge(rows.map(task))
 
 
 def in_step(
-    rows: Rows, job: Callable[[Item], Result], items: Sequence[Item], at_once: int
+    rows: RowSource, job: Callable[[Item], Result], items: Sequence[Item], at_once: int
 ) -> list[Result]:
     """[job(item) for item in items], where the jobs' k-th passes over stored rows are one pass."""
     if not isinstance(rows, StoredRows) or len(items) == 1:
@@ -91,13 +81,27 @@ def in_step(
 def _together(
     rows: StoredRows, job: Callable[[Item], Result], items: Sequence[Item]
 ) -> list[Result]:
-    """Each job waits in a thread of its own, while the caller's thread makes the passes."""
-    inbox: SimpleQueue[tuple[Query, Future[Any]] | None] = SimpleQueue()
+    """Each job waits in a thread of its own, while the caller's thread makes the passes.
+
+    The jobs take turns between passes, so that only one holds its work arrays at a time.
+    """
+    inbox: SimpleQueue[tuple[Sequence[Query], Future[Any]] | None] = SimpleQueue()
+    turn = threading.Lock()
+
+    def wait_for(queries: Sequence[Query]) -> list[Any]:
+        reply: Future[Any] = Future()
+        inbox.put((queries, reply))
+        turn.release()
+        try:
+            return reply.result()
+        finally:
+            turn.acquire()
 
     def run(item: Item) -> Result:
-        _job.inbox = inbox
+        _job.wait_for = wait_for
         try:
-            return job(item)
+            with turn:
+                return job(item)
         finally:
             inbox.put(None)
 
@@ -111,9 +115,10 @@ def _together(
             else:
                 waiting.append(message)
             if waiting and len(waiting) == running:
-                answers = rows.answer([query for query, _ in waiting])
-                for answer in reversed(answers):
-                    waiting.pop()[1].set_result(answer)
+                answers = rows.ask(_chained([list(queries) for queries, _ in waiting]))
+                while waiting:
+                    queries, reply = waiting.pop()
+                    reply.set_result([answers.pop() for _ in queries][::-1])
     finally:  # After an error or Ctrl-C, no job may be left waiting.
         for _, reply in waiting:
             reply.cancel()

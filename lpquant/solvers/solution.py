@@ -1,13 +1,11 @@
-"""A certified optimum."""
+"""A certified optimum, from any solver."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from lpquant.runtime.floats import ABSENT, Floats, Indices
-from lpquant.solvers.problem import Problem
-from lpquant.solvers.selection import IMBALANCE_LIMIT, Selection
-from lpquant.solvers.uniqueness import is_unique
+from lpquant.solvers.blocks import Block, residuals_of
 
 
 class Certificate(NamedTuple):
@@ -25,21 +23,45 @@ class Certificate(NamedTuple):
         The largest imbalance that passes.
     finishing_pivots : int
         For the cvxpy solver, the pivots that were needed where HiGHS stopped short.
+    lp_rows : int
+        How many rows cvxpy was given, `rows` at most; 0 if it did not solve.
     """
 
     optimal: bool
     rows: int
     imbalance: float
     tolerance: float
-    finishing_pivots: int
+    finishing_pivots: int = 0
+    lp_rows: int = 0
+
+
+class Arrays(Protocol):
+    """The rows of data that a solution is of, such as a `Problem`."""
+
+    X: Floats
+    y: Floats
+    weights: Floats | None
 
 
 class Solution(NamedTuple):
-    """The optimum at one tau. `objective` is the check loss of the data, without extra rows.
+    """The optimum at one tau. It needs no array with a value for each row.
 
-    `plane_rows` are the rows with residual zero, and `plane_duals` their duals in [w(τ−1), wτ].
-    In `basis`, extra rows count down from −1. `fitted` is empty if the rows are not in memory.
-    `refined_residuals` are there if they are more accurate than y less `fitted`.
+    Attributes
+    ----------
+    objective : float
+        The check loss of the data, without the extra rows.
+    basis : ndarray
+        The rows that determine the coefficients. Extra rows count down from −1.
+    plane_rows, plane_duals : ndarray
+        The rows of data with residual zero, and their duals in [w(τ−1), wτ].
+    extra_residuals, extra_duals : ndarray
+        Those of all the extra rows.
+    kept_fitted : ndarray
+        The fitted values, if the solver had them at hand. Otherwise they are computed when asked.
+    correction : ndarray
+        What rounding took from `coef`, where the residuals would show it; otherwise empty.
+    height : float
+        The largest |y| in the basis, which sets the size of the plane's rounding.
     """
 
     tau: float
@@ -49,50 +71,37 @@ class Solution(NamedTuple):
     unique: bool
     solver: str
     certificate: Certificate
-    fitted: Floats
     plane_rows: Indices
     plane_duals: Floats
-    extra_residuals: Floats
-    extra_duals: Floats
-    refined_residuals: Floats = ABSENT
+    extra_residuals: Floats = ABSENT
+    extra_duals: Floats = ABSENT
+    kept_fitted: Floats = ABSENT
+    correction: Floats = ABSENT
+    height: float = 0.0
 
-    def residuals(self, problem: Problem) -> Floats:
+    def fitted(self, data: Arrays) -> Floats:
+        """Xβ. The caller must not write to it."""
+        if self.kept_fitted.size:
+            return self.kept_fitted
+        return 0.0 - self.residuals_in(Block(data.X, np.zeros(len(data.y))))
+
+    def residuals(self, data: Arrays) -> Floats:
         """y − Xβ, exactly zero on the plane."""
-        if self.refined_residuals.size:
-            return self.refined_residuals.copy()
-        residuals = problem.y - self.fitted
+        kept = self.kept_fitted
+        residuals = data.y - kept if kept.size else self.residuals_in(Block(data.X, data.y))
         residuals[self.plane_rows] = 0.0
         return residuals
 
-    def dual(self, problem: Problem) -> Floats:
+    def residuals_in(self, block: Block) -> Floats:
+        """y − Xβ for any rows, taken in twice the precision."""
+        residuals = residuals_of(block, self.coef)
+        if self.correction.size:
+            residuals -= np.einsum("ij,j->i", block.X, self.correction)
+        return residuals
+
+    def dual(self, data: Arrays) -> Floats:
         """The dual as R gives it: 1 above the plane, 0 below, and in between on it."""
-        dual = (self.residuals(problem) > 0.0).astype(float)
-        weights = 1.0 if problem.weights is None else problem.weights[self.plane_rows]
+        dual = (self.residuals(data) > 0.0).astype(float)
+        weights = 1.0 if data.weights is None else data.weights[self.plane_rows]
         dual[self.plane_rows] = np.clip(self.plane_duals / weights + (1.0 - self.tau), 0.0, 1.0)
         return dual
-
-
-def solution_of(selection: Selection, solver: str, loss: float, fitted: Floats) -> Solution:
-    """Read a solution off a selection whose vertex is certified for all rows."""
-    problem, tau, vertex = selection.problem, selection.tau, selection.vertex
-    plane, duals = basis, _ = vertex.basis, vertex.duals
-    extra_residuals = extra_duals = ABSENT
-    if problem.extra is not None:
-        duals = selection.duals(np.arange(len(selection.y)))
-        residuals = selection.program.residuals.copy()
-        plane = selection.plane_rows()
-        residuals[plane] = 0.0
-        extra_residuals, extra_duals = residuals[selection.count :], duals[selection.count :]
-        plane = plane[plane < selection.count]
-        duals = duals[plane]
-    elif selection.on_plane != basis.size:
-        plane = selection.plane_rows()
-        duals = selection.duals(plane)
-    if selection.numbers is not None or problem.extra is not None:
-        numbers = selection.row_numbers()
-        plane, basis = numbers[plane], numbers[basis]
-    finishing = vertex.moves if solver == "cvxpy" else 0
-    certificate = Certificate(True, problem.n, vertex.imbalance, IMBALANCE_LIMIT, finishing)
-    coef, unique = selection.original_coef(), is_unique(selection)
-    rows = fitted, plane, duals, extra_residuals, extra_duals
-    return Solution(tau, coef, loss, basis, unique, solver, certificate, *rows)

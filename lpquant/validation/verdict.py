@@ -10,21 +10,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpquant.runtime.floats import ABSENT, EPSILON, Floats
-from lpquant.solvers.pipeline import solve
-from lpquant.solvers.problem import ExtraRows, Problem, check_loss
-from lpquant.solvers.rows import Block
-from lpquant.solvers.shifting import residuals_of
+from lpquant.runtime.floats import EPSILON, Floats
+from lpquant.solvers.blocks import Block, residuals_of
+from lpquant.solvers.dense.solve import solve
+from lpquant.solvers.loss import Loss, check_loss
+from lpquant.solvers.problem import Problem
+from lpquant.solvers.restating import is_far
 from lpquant.solvers.solution import Solution
 
 # A row is on a plane if it misses by these shares of a typical residual and of its own terms.
 _OF_RESIDUAL, _OF_TERMS = 1e-8, 1e-13
+# Where the response dwarfs its residuals, the share of the terms is only that of 15 digits.
+_OF_FAR_TERMS = 2.0**-48
 # A dual within this share of its bound is at the bound.
 _AT_BOUND = 1e-9
 # Round numbers, such as a simulation's true values, agree by chance: one needs this many digits.
 _LEAST_DIGITS = 3
 # Rounding may cost this share of the loss, and more only if all have as many digits as tools print.
 _SMALL_EXCESS, _PRINTED_DIGITS = 0.01, 6
+# A radius is widened by this factor, so that a number just halfway may round either way.
+_HALFWAY = 1.000001
 
 
 class Verdict(StrEnum):
@@ -52,7 +57,7 @@ class Optimum:
         self.problem, self.solution = problem, solution
         self._residuals = solution.residuals(problem)
         tau, plane = solution.tau, solution.plane_rows
-        weights = np.ones(problem.n) if problem.weights is None else problem.weights
+        weights = problem.row_weights
         upper, lower = weights * tau, weights * (tau - 1.0)
         duals = np.where(self._residuals > 0.0, upper, lower)
         duals[plane] = solution.plane_duals
@@ -63,7 +68,15 @@ class Optimum:
         terms = np.einsum("ij,j->i", np.abs(problem.X), np.abs(solution.coef))
         typical_terms = _typical(terms[terms > 0.0]) or _typical(np.abs(problem.y))
         typical_residual = _typical(np.abs(self._residuals))
-        self._slack = _OF_RESIDUAL * typical_residual + _OF_TERMS * (terms + typical_terms)
+        far = solution.objective > 0.0 and is_far(problem, solution)
+        of_terms = _OF_FAR_TERMS if far else _OF_TERMS
+        self._slack = _OF_RESIDUAL * typical_residual + of_terms * (terms + typical_terms)
+        # Many right digits of a far response prove nothing, so the loss itself must be near the
+        # least, or near that of the optimum as double precision holds it.
+        self._most_excess = np.inf
+        if far:
+            own = self._excess(self._residuals_of(solution.coef))
+            self._most_excess = _SMALL_EXCESS * self.typical_loss + 2.0 * own
 
     @property
     def typical_loss(self) -> float:
@@ -76,23 +89,27 @@ class Optimum:
     def judge(self, coef: Floats, radii: Floats | None = None) -> Judgement:
         """The verdict on coefficients, each of which may be rounded by up to its radius."""
         residuals = self._residuals_of(coef)
-        costs = self._costs_at(residuals)
-        excess = float(np.nan_to_num((costs * np.abs(residuals)).sum(), nan=np.inf, posinf=np.inf))
+        excess = self._excess(residuals)
         verdict, too_coarse = Verdict.NOT_OPTIMAL, False
-        if self._is_optimal(residuals):
+        if excess <= self._most_excess and self._is_optimal(residuals):
             basis = self.solution.basis
             same = self.solution.unique or (np.abs(residuals[basis]) <= self._slack[basis]).all()
             verdict = Verdict.SAME if same else Verdict.OTHER
         elif radii is not None and self._has_optimum_within(coef, radii):
             digits = 1.0 + np.log10(np.abs(coef) / (1.999 * radii))
             cheap = digits.max() >= _LEAST_DIGITS and excess <= _SMALL_EXCESS * self.typical_loss
-            too_coarse = not (cheap or digits.min() >= _PRINTED_DIGITS)
+            printed = digits.min() >= _PRINTED_DIGITS and excess <= self._most_excess
+            too_coarse = not (cheap or printed)
             verdict = Verdict.NOT_OPTIMAL if too_coarse else Verdict.ROUNDED
         gap = float(np.abs(coef - self.solution.coef).max())
         return Judgement(verdict, excess, gap, too_coarse)
 
     def _residuals_of(self, coef: Floats) -> Floats:
-        return residuals_of(Block(self.problem.X, self.problem.y, ABSENT, 0), np.array(coef))
+        return residuals_of(Block(self.problem.X, self.problem.y), np.array(coef))
+
+    def _excess(self, residuals: Floats) -> float:
+        excess = (self._costs_at(residuals) * np.abs(residuals)).sum()
+        return float(np.nan_to_num(excess, nan=np.inf, posinf=np.inf))
 
     def _costs_at(self, residuals: Floats) -> Floats:
         return np.where(residuals > 0.0, self._costs[0], self._costs[1])
@@ -104,12 +121,12 @@ class Optimum:
 
     def _has_optimum_within(self, coef: Floats, radii: Floats) -> bool:
         def within(other: Floats) -> bool:
-            return bool((np.abs(other - coef) <= 1.000001 * radii + 8 * EPSILON * abs(coef)).all())
+            return bool((np.abs(other - coef) <= _HALFWAY * radii + 8 * EPSILON * abs(coef)).all())
 
         if within(self.solution.coef):
             return True
         # An optimum in the box would be this near to every row that pins the plane.
-        reach = np.einsum("ij,j->i", np.abs(self.problem.X), 1.000001 * radii)
+        reach = np.einsum("ij,j->i", np.abs(self.problem.X), _HALFWAY * radii)
         residuals = self._residuals_of(coef)
         shrunk = np.sign(residuals) * np.maximum(np.abs(residuals) - reach, 0.0)
         if self.solution.unique or not self._is_optimal(shrunk):
@@ -120,12 +137,12 @@ class Optimum:
     def _drawn_into(self, low: Floats, high: Floats) -> Floats:
         """The fit with a penalty for leaving a box. If the box holds an optimum, it is one."""
         problem, p = self.problem, self.problem.p
-        sizes = np.sqrt(problem.gram.diagonal()[:p] / problem.n)
+        sizes = problem.sizes / np.sqrt(problem.n)
         X = np.vstack([np.diag(sizes), np.diag(-sizes)])
         y = np.concatenate([sizes * low, -sizes * high])
         price = np.full(2 * p, problem.total_weight / problem.n)
-        walls = ExtraRows(X, y, np.zeros(2 * p), price)
-        boxed = Problem(problem.X, problem.y, problem.weights, extra=walls)
+        walls = Loss(X, y, np.zeros(2 * p), price)
+        boxed = problem.conditioned(walls)
         return solve(boxed, [self.solution.tau], "simplex")[0].coef
 
 

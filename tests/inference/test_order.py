@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lpquant.inference.order import StoredValues, order_statistics
 from lpquant.runtime.floats import ABSENT
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.rows import Block
 
 
 class Pieces:

@@ -13,7 +13,7 @@ X, y, w, R, r = (np.array(RECORDED[name]) for name in ("X", "y", "w", "R", "r"))
 DATA = pd.DataFrame(X[:, 1:], columns=list("abcd")).assign(y=y, w=w)
 FORMULA = "y ~ a + b + c + d"
 TAUS = np.arange(1, 20) / 20
-CROSS = Path(__file__).parents[3] / "shared" / "hard-cases" / "cross.csv"
+CROSS = Path(__file__).parents[1] / "hard_cases" / "cross.csv"
 
 
 @pytest.mark.parametrize("case", RECORDED["constrained"])
@@ -25,7 +25,7 @@ def test_constraints_agree_with_r(case):
         lq.rq(FORMULA, DATA, case["tau"], weights=weights, constraints=texts),
     ):
         np.testing.assert_allclose(fit.coef, case["coef"], atol=1e-5)
-        assert fit.solver == "cvxpy"
+        assert (fit.solver, fit.certificate.lp_rows) == ("simplex", 0)
 
 
 @pytest.mark.parametrize("case", RECORDED["lasso"])
@@ -134,7 +134,7 @@ def test_quantiles_that_cross_are_put_in_order_at_a_cost():
     assert len(separate.crossings()) > 0
     assert joint.crossings().empty
     assert joint.objective.sum() > separate.objective.sum()
-    assert {fit.solver for fit in joint} == {"cvxpy"}
+    assert {fit.solver for fit in joint} == {"simplex"}
     assert joint.summary().table["std_error"].isna().all()
 
 
@@ -144,7 +144,6 @@ def test_quantiles_that_do_not_cross_are_the_separate_fits():
     pd.testing.assert_frame_equal(joint.summary().table, separate.summary().table, check_exact=True)
 
 
-@pytest.mark.skipif(not CROSS.exists(), reason="needs the shared hard cases")
 def test_the_hard_case_ends_with_no_crossing():
     assert lq.rq("y ~ x", pd.read_csv(CROSS), TAUS, noncrossing=True).crossings().empty
 
@@ -190,11 +189,7 @@ def test_a_joint_fit_under_constraints_that_tie_huge_and_tiny_columns(seed):
     assert fits.objective.sum() == pytest.approx(same.objective.sum(), rel=1e-9)
 
 
-def test_highs_is_spared_the_tied_rows(monkeypatch):
-    from lpquant.solvers import highs
-
-    sizes, state = [], highs.state_program
-    monkeypatch.setattr(highs, "state_program", lambda *lp: sizes.append(len(lp[1])) or state(*lp))
+def test_highs_is_spared_the_tied_rows():
     rng = np.random.default_rng(0)
     X = np.column_stack([np.ones(8_000), rng.normal(size=(8_000, 2)).round()])
     y = (X.sum(axis=1) + np.exp(X[:, 1] / 2) * rng.normal(size=8_000)).round()
@@ -203,7 +198,9 @@ def test_highs_is_spared_the_tied_rows(monkeypatch):
         for solver in ("cvxpy", "simplex")
     )
     assert fits.objective.sum() == pytest.approx(expected.objective.sum(), rel=1e-12)
-    assert max(sizes) < 1_000 < max((fits.residuals == 0).sum())
+    assert (
+        0 < max(fit.certificate.lp_rows for fit in fits) < 1_000 < max((fits.residuals == 0).sum())
+    )
 
 
 @pytest.mark.parametrize("text", ["income >= 1e308", "1e-320 * income <= 0", "1e200 * income == 1"])

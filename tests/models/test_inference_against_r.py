@@ -14,19 +14,12 @@ import lpquant as lq
 from lpquant.inference.bandwidth import bandwidth
 
 RECORDED = json.loads((Path(__file__).parents[1] / "reference" / "inference.json").read_text())
-BARRO = Path(__file__).parents[3] / "shared" / "data" / "barro.csv"
 MADE = pd.DataFrame(RECORDED["made"])
 RTOL = 1e-5
 
 
 def load(name, weighted):
-    if name == "barro":
-        if not BARRO.exists():
-            pytest.skip("the Barro data is not bundled")
-        data = pd.read_csv(BARRO)
-        data["y.net"] *= 1000
-    else:
-        data = lq.datasets.engel() if name == "engel" else MADE.copy()
+    data = lq.datasets.engel() if name == "engel" else MADE.copy()
     row = np.arange(1, len(data) + 1)
     if "g" not in data:
         data["g"] = row % 31
@@ -35,7 +28,8 @@ def load(name, weighted):
 
 @pytest.fixture(
     scope="module",
-    params=RECORDED["models"],
+    # Barro's data may not be shipped: benchmarks/public_data.py checks those records.
+    params=[model for model in RECORDED["models"] if model["data"] != "barro"],
     ids=lambda model: model["data"] + "-weighted" * model["weighted"],
 )
 def case(request):
@@ -120,14 +114,14 @@ def test_rank_intervals(case, key, iid):
 
 
 def test_nid_on_small_values_is_what_r_tends_to_on_large_ones():
-    """R's own errors move by more than twice RTOL with the unit, through its absolute 2⁻²⁶."""
-    data, _ = load("barro", False)
-    data = data.drop(columns="g").assign(**{"y.net": data["y.net"] / 1000})
-    for recorded in RECORDED["barro_units"]:
-        errors = lq.rq("y.net ~ .", data, recorded["tau"]).summary().table["std_error"]
-        assert_allclose(errors, recorded["millions"], rtol=1e-9)
-    drifts = [np.divide(own["ones"], own["millions"]) - 1 for own in RECORDED["barro_units"]]
-    assert np.abs(drifts).max() > 2 * RTOL
+    """On a small response, R's absolute tolerance moves its standard errors."""
+    model = next(one for one in RECORDED["models"] if one["data"] == "made" and not one["weighted"])
+    for recorded in model["fits"]:
+        fit = lq.rq(model["large"], MADE.assign(y=MADE["y"] / 1e9), recorded["tau"])
+        errors = 1e9 * fit.summary("nid").table["std_error"]
+        assert_allclose(errors, recorded["errors"]["nid hall-sheather"], rtol=RTOL)
+        usual = lq.rq(model["large"], MADE, recorded["tau"]).summary("nid").table["std_error"]
+        assert_allclose(errors, usual, rtol=1e-9)
 
 
 def test_prediction_intervals(case):

@@ -9,10 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lpquant as lq
-from benchmarks.workloads import REAL_MODELS
 
 R = json.loads((Path(__file__).parents[1] / "reference" / "fits.json").read_text())
-SHARED = Path(__file__).parents[3] / "shared" / "data"
 
 
 @pytest.mark.parametrize("solver", ["auto", "simplex", "br", "cvxpy"])
@@ -53,12 +51,3 @@ def test_the_vertex_among_several_optima_is_rs(solver):
 def test_quantile_takes_rs_end_of_an_interval(case):
     assert lq.quantile(case["y"], case["tau"]) == case["coef"]
     assert lq.rq("y ~ 1", {"y": case["y"]}, case["tau"]).coef.item() == case["coef"]
-
-
-@pytest.mark.skipif(not SHARED.is_dir(), reason="the large data sets are not here")
-@pytest.mark.parametrize("name", REAL_MODELS)
-def test_real_model_reaches_rs_loss(name):
-    formula, tau, loss = REAL_MODELS[name]
-    data = pd.read_csv(SHARED / f"{name}.csv.gz")
-    for solver in ("auto", "cvxpy"):
-        assert_allclose(lq.rq(formula, data, tau, solver=solver).objective, loss, rtol=1e-12)

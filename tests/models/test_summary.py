@@ -11,7 +11,7 @@ from scipy import stats
 
 import lpquant as lq
 
-HARD_CASES = Path(__file__).parents[3] / "shared" / "hard-cases"
+HARD_CASES = Path(__file__).parents[1] / "hard_cases"
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 METHODS = [
     *({"se": se} for se in ("nid", "iid", "ker", "rank")),
@@ -283,7 +283,6 @@ class TestAcrossTau:
             fits.summary("rank").difference(0.75, 0.25)
 
 
-@pytest.mark.skipif(not HARD_CASES.exists(), reason="the hard cases are not bundled")
 def test_hard_cases():
     hetero, cluster = (
         lq.rq("y ~ x", pd.read_csv(HARD_CASES / f"{name}.csv")) for name in ("hetero", "cluster")

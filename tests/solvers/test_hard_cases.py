@@ -13,8 +13,8 @@ from benchmarks.judge import faults
 from benchmarks.problems import random_problem
 from benchmarks.workloads import synthetic
 
-SHARED = Path(__file__).parents[3] / "shared" / "hard-cases"
-ANSWERS = json.loads((SHARED / "answers.json").read_text()) if SHARED.is_dir() else {}
+FILES = Path(__file__).parents[1] / "hard_cases"
+ANSWERS = json.loads((FILES / "answers.json").read_text())
 each_solver = pytest.mark.parametrize("solver", ["auto", "cvxpy"])
 
 
@@ -160,7 +160,7 @@ def test_a_level_with_one_row_in_a_sorted_file(solver):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_file_with_an_exact_answer(name, solver):
     answer = ANSWERS[name]
-    data = pd.DataFrame(np.genfromtxt(SHARED / f"{name}.csv", delimiter=",", names=True))
+    data = pd.DataFrame(np.genfromtxt(FILES / f"{name}.csv", delimiter=",", names=True))
     weights = data.pop("w") if "w" in data else None
     fit = lq.rq("y ~ .", data, answer["tau"], weights=weights, solver=solver)
     assert fit.unique == answer["unique"]
@@ -179,7 +179,7 @@ def test_a_huge_constant_in_y_moves_only_the_intercept(n, solver):
     y = 2.0**40 + X.sum(axis=1) + rng.normal(size=n)
     shifted, centred = (lq.rq_fit(X, y - shift, 0.3, solver=solver) for shift in (0, 2.0**40))
     assert_allclose(shifted.coef[1:], centred.coef[1:], rtol=1e-12)
-    assert_allclose(shifted.objective, centred.objective, rtol=1e-4)
+    assert_allclose(shifted.objective, centred.objective, rtol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -1,9 +1,6 @@
-import json
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,9 +8,6 @@ from hypothesis import strategies as st
 from lpquant.errors import InputError
 from lpquant.solvers.least_squares import solve_least_squares
 from lpquant.solvers.problem import Problem
-
-NIST = Path(__file__).parents[3] / "shared" / "data" / "nist"
-NIST_PROBLEMS = ["norris", "pontius", "longley", "filip", *(f"wampler{k}" for k in range(1, 6))]
 
 
 def fit(X, y, weights=None):
@@ -32,15 +26,12 @@ def exact(X, y, weights=None):
     return system[:, -1].astype(float)
 
 
-@pytest.mark.skipif(not NIST.exists(), reason="needs the NIST files")
-@pytest.mark.parametrize("name", NIST_PROBLEMS)
-def test_nist_digits(name):
-    answer = json.loads((NIST / "answers.json").read_text())[name]
-    data = pd.read_csv(NIST / f"{name}.csv").to_numpy(dtype=float)
-    y, X = data[:, 0].copy(), np.column_stack([np.ones(len(data)), data[:, 1:]])
-    if answer["degree"]:
-        X = data[:, 1:] ** np.arange(answer["degree"] + 1)
-    np.testing.assert_allclose(fit(X, y), answer["coef"], rtol=1e-7 if name == "filip" else 1e-12)
+@pytest.mark.parametrize(("low", "high", "degree", "noise"), [(-9, -3, 10, 0.01), (0, 20, 5, 1e7)])
+def test_polynomials_as_hard_as_those_of_nist(low, high, degree, noise):
+    rng = np.random.default_rng(degree)
+    x = rng.uniform(low, high, 60)
+    X, y = np.vander(x, degree + 1, increasing=True), np.sin(x) + noise * rng.normal(size=60)
+    np.testing.assert_allclose(fit(X, y), exact(X, y), rtol=1e-12)
 
 
 @given(

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lpquant as lq
-from lpquant.solvers.problem import Problem, check_loss
-from lpquant.solvers.process import solve_process
+from lpquant.solvers.dense.process import solve_process
+from lpquant.solvers.loss import check_loss
+from lpquant.solvers.problem import Problem
 
 
 def sample(seed, n, p, kind="continuous"):

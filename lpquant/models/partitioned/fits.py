@@ -16,8 +16,8 @@ from lpquant.models.ols import LeastSquaresFit
 from lpquant.models.partitioned import lazy
 from lpquant.models.partitioned.model import PartitionedModel, needs_memory
 from lpquant.runtime.progress import Progress
+from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.least_squares import solve_least_squares
-from lpquant.solvers.pipeline import solve
 from lpquant.solvers.solution import Solution
 
 

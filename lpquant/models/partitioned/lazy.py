@@ -16,8 +16,7 @@ from lpquant.models.partitioned.model import PartitionedModel
 from lpquant.models.partitioned.rows import Partition, Stamp
 from lpquant.models.uncertainty import Estimates
 from lpquant.runtime.floats import ABSENT, EPSILON, Floats
-from lpquant.solvers.rows import Block
-from lpquant.solvers.shifting import residuals_of
+from lpquant.solvers.blocks import Block, residuals_of
 from lpquant.solvers.solution import Solution
 
 

@@ -20,10 +20,9 @@ from lpquant.models.arrays import name_of
 from lpquant.models.model import Model
 from lpquant.models.partitioned.rows import DaskRows, Partition, no_rows_in_a_pickle
 from lpquant.runtime.floats import Indices
-from lpquant.solvers.pipeline import solve
+from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.sharing import ChangedRows, reduce_rows
-from lpquant.solvers.stored import on_ones
+from lpquant.solvers.sharing import reduce_rows
 
 PLOTTED_ROWS = 10_000
 
@@ -93,8 +92,7 @@ class PartitionedModel(Model):
     def baseline_loss(self, tau: float, taus: Sequence[float]) -> float:
         """The loss of the intercept-only fit at `tau`. Those at all the `taus` share its passes."""
         if tau not in self._baselines:
-            rows = ChangedRows(self.rows, on_ones)
-            alone = Problem(np.ones((0, 1)), self.y, self.weights, rows=rows)
+            alone = self.problem.intercept_only()
             self._baselines |= {fit.tau: fit.objective for fit in solve(alone, taus, "simplex")}
         return self._baselines[tau]
 

@@ -15,7 +15,7 @@ from lpquant.data.computing import compute
 from lpquant.design import Design
 from lpquant.errors import InputError
 from lpquant.runtime.floats import ABSENT, Floats
-from lpquant.solvers.rows import Block
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.sharing import Query, StoredRows
 
 _MERGED_AT_ONCE = 8
@@ -45,7 +45,6 @@ class Stamp(NamedTuple):
     rows: int
     weightless: int
     dropped: int
-    heaviest: float
     checksum: int
 
     @classmethod
@@ -54,8 +53,7 @@ class Stamp(NamedTuple):
         for values in (*_folded(block.X), block.y, block.weights):
             checksum = zlib.crc32(values.ravel().data, checksum)
         rows, design = len(block.y), block.design
-        heaviest = float(block.weights.max(initial=0.0))
-        return cls(rows, len(design.y) - rows, design.dropped, heaviest, checksum)
+        return cls(rows, len(design.y) - rows, design.dropped, checksum)
 
 
 def _folded(X: Floats) -> tuple[np.ndarray, np.ndarray]:
@@ -105,9 +103,6 @@ class DaskRows(StoredRows):
                 nodes = [delayed(merge)(nodes[i : i + _MERGED_AT_ONCE]) for i in starts]
         self.stamps, answers = merge(compute(nodes, f"Pass {self.passes} over the data", steps))
         return answers
-
-    def heaviest(self) -> float:
-        return max(stamp.heaviest for stamp in self.stamps)
 
     def delayed(self, task: Callable[[Partition, Stamp], Any]) -> list[Any]:
         """A delayed task for each partition, which fails if the partition has changed."""

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lpquant.errors import SolverError
-from lpquant.runtime.floats import ROUNDING, Floats
+from lpquant.runtime.floats import ROUNDING, Floats, power_of_two
+from lpquant.solvers.blocks import Block, residuals_of
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.extensions.rows import power_of_two, stacked, with_rows
-from lpquant.solvers.problem import ExtraRows, Problem
+from lpquant.solvers.loss import Loss, stacked
+from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
 
 # M rises in moderate steps: the larger it is, the fewer digits the other duals keep.
@@ -35,11 +36,15 @@ class Constraints(NamedTuple):
     def take(self, rows: np.ndarray) -> "Constraints":
         return Constraints(self.R[rows], self.r[rows], self.equal[rows])
 
-    def as_rows(self, scales: Floats, price: float) -> ExtraRows:
+    def as_rows(self, scales: Floats, price: float) -> Loss:
         """Each constraint times its scale, with this price on each unit by which it is broken."""
         upper = np.full(len(self.r), price)
         lower = np.where(self.equal, -upper, 0.0)
-        return ExtraRows(self.R * scales[:, None], self.r * scales, lower, upper)
+        return Loss(self.R * scales[:, None], self.r * scales, lower, upper)
+
+    def about(self, origin: Floats) -> "Constraints":
+        """The constraints on β − origin."""
+        return self._replace(r=residuals_of(Block(self.R, self.r), origin))
 
     def broken(self, residuals: Floats) -> np.ndarray:
         """Mark those that fail, given r − Rβ with exact zeros."""
@@ -84,24 +89,24 @@ def enforce(
         return solve(problem)
     own = slice(-constraints.r.size, None)
     scales = unit_scales(problem.conditioner.apply(constraints.R))
-    # In orthonormal coordinates the data pull on a row of norm 1 with a force of at most ‖w‖.
+    # In orthonormal coordinates the slope of the check loss is at most ‖w‖ in any direction.
     price = 4.0 * float(np.linalg.norm(weights))
     suspects = np.zeros(constraints.r.size, bool)
     for rise in range(attempts):
         rows = constraints.as_rows(scales, price * _RISE**rise)
         extra = stacked(problem.extra, rows) or rows
         try:
-            solution = solve(with_rows(problem, extra))
+            solution = solve(problem.with_extra(extra))
         except SolverError as error:
             raise Unmet(suspects if rise else ~suspects) from error
         if solution is None:
             return None
         residuals, duals = solution.extra_residuals.copy(), solution.extra_duals.copy()
         active = residuals[own] == 0.0
-        coef = _pinned(solution.coef, extra.X, extra.y, (residuals == 0.0) & (extra.y == 0.0))
-        coef = _pinned(coef, constraints.R, constraints.r, active)
+        coef = pinned(solution.coef, extra.X, extra.y, (residuals == 0.0) & (extra.y == 0.0))
+        coef = pinned(coef, constraints.R, constraints.r, active)
         broken = constraints.broken(residuals[own]) | constraints.broken_by(coef)
-        # One that holds at a low price is left alone: stiffening it would only blunt the solver.
+        # One that holds at a low price is left alone: rescaling it would only cost digits.
         strained = broken | (np.abs(duals[own]) > rows.upper / _RISE**2)
         suspects = strained if (strained & ~broken).any() else active | broken
         if not broken.any():
@@ -113,13 +118,11 @@ def enforce(
     raise Unmet(suspects)
 
 
-def _multipliers(
-    conditioner: Conditioner, rows: ExtraRows, active: np.ndarray, duals: Floats
-) -> Floats:
-    """Duals with the same pull as the solver's, in which M has left no trace.
+def _multipliers(conditioner: Conditioner, rows: Loss, active: np.ndarray, duals: Floats) -> Floats:
+    """Duals with the same Σ d·z as the solver's, in which M has left no trace.
 
     Where active constraints depend on each other, the solver may put one dual at M and let the
-    others cancel it. Non-negative least squares restates the pull with independent rows.
+    others cancel it. Non-negative least squares restates that sum with independent rows.
     """
     if (np.abs(duals) < rows.upper).all():
         return duals
@@ -127,9 +130,9 @@ def _multipliers(
 
     normals = conditioner.apply(rows.X[active]).T
     two_sided = rows.lower[active] < 0.0
-    pull = normals @ (duals[active] / rows.upper[active])
+    total = normals @ (duals[active] / rows.upper[active])
     try:
-        shares = nnls(np.hstack([normals, -normals[:, two_sided]]), pull)[0]
+        shares = nnls(np.hstack([normals, -normals[:, two_sided]]), total)[0]
     except RuntimeError:  # It ran out of steps. The solver's duals are valid too.
         return duals
     signed, negative = np.split(shares, [normals.shape[1]])
@@ -139,7 +142,7 @@ def _multipliers(
     return multipliers
 
 
-def _pinned(coef: Floats, A: Floats, b: Floats, holding: np.ndarray) -> Floats:
+def pinned(coef: Floats, A: Floats, b: Floats, holding: np.ndarray) -> Floats:
     """The coefficients, with each that a row of Aβ = b fixes by itself set exactly to it."""
     alone = np.flatnonzero(holding)[np.count_nonzero(A[holding], axis=1) == 1]
     _, columns = np.nonzero(A[alone])

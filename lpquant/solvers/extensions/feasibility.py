@@ -3,11 +3,9 @@
 import numpy as np
 from scipy.linalg import qr
 
-from lpquant.runtime.floats import ABSENT, Floats, Indices
+from lpquant.runtime.floats import Floats, Indices, power_of_two
+from lpquant.solvers.dense.solve import minimize
 from lpquant.solvers.extensions.constraints import Constraints, unit_scales
-from lpquant.solvers.extensions.rows import power_of_two
-from lpquant.solvers.pipeline import solve
-from lpquant.solvers.problem import Problem
 
 # A column that the others explain up to this share adds no freedom.
 _DEPENDENT = 1e-11
@@ -35,7 +33,7 @@ def _proof(constraints: Constraints) -> Indices:
     pivots = np.abs(triangle.diagonal())
     R = R[:, order[: np.count_nonzero(pivots > _DEPENDENT * pivots[0])]]
     rows = constraints._replace(R=R).as_rows(row_scales, 1.0)
-    (least,) = solve(Problem(R[:0], ABSENT, extra=rows), [0.5], "simplex")
+    least = minimize(rows)
     if not constraints.broken(least.extra_residuals).any():
         return np.empty(0, np.int64)
     return np.flatnonzero(least.extra_duals)

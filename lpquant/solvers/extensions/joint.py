@@ -5,26 +5,23 @@ makes their loss linear, and that is checked on all rows before a solution is re
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import block_diag
 
 from lpquant.errors import InputError, SolverError
 from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.descent import SIMPLEX
+from lpquant.solvers.dense.highs import solve_with_highs
+from lpquant.solvers.dense.simplex import simplex
+from lpquant.solvers.dense.working_set import Subset, WorkingSet
 from lpquant.solvers.extensions.constraints import Constraints, Unmet, enforce
-from lpquant.solvers.extensions.rows import OnlyExtraRows, stacked
-from lpquant.solvers.pipeline import method_of
-from lpquant.solvers.problem import ExtraRows, Problem, check_loss
-from lpquant.solvers.rows import Block
-from lpquant.solvers.screening import Request, Sweep
-from lpquant.solvers.selection import Taken
-from lpquant.solvers.solution import Solution, solution_of
-
-if TYPE_CHECKING:
-    from lpquant.solvers.extensions.separate import Extended
+from lpquant.solvers.extensions.separate import Extended
+from lpquant.solvers.loss import Loss, check_loss, stacked
+from lpquant.solvers.problem import Problem
+from lpquant.solvers.restating import less_plane
+from lpquant.solvers.solution import Solution
 
 # The joint program is dense. These keep it within minutes and within a few gigabytes.
 MOST_JOINT_COLUMNS, MOST_JOINT_CELLS = 2_000, 10**8
@@ -34,31 +31,33 @@ _ATTEMPTS = 4
 class JointProgram:
     """Solves runs of neighbouring quantiles together, under some of the ordering constraints.
 
-    Planes are held as coefficients of the straightened columns, a row for each quantile.
+    Starts and solutions are measured from `origin`. Planes are held as coefficients of the
+    straightened columns, a row for each quantile.
     """
 
-    def __init__(self, extended: "Extended") -> None:
-        self.extended, self.data = extended, extended.data
-        self.conditioner = extended.problem.conditioner
-        everything = Block(self.data.X, self.data.y, ABSENT, 0)
-        self.straight, self.norms = self.conditioner.prepare(everything)
+    def __init__(self, extended: Extended, origin: Floats) -> None:
+        self.extended, self.constraints = extended, extended.constraints.about(origin)
+        self.data = less_plane(extended.problem, origin) if origin.any() else extended.problem
+        self.conditioner = self.data.conditioner
+        self.straight, self.norms = self.conditioner.prepare(Block(self.data.X, self.data.y))
 
     def solve(
         self, starts: Sequence[Solution], ordered_at: Sequence[Floats], solver: str, close: bool
     ) -> list[Solution]:
         """The optimum at the taus of `starts`, with each pair in order at its rows of the design.
 
-        `close`: the starts are next to the optimum, so that very few rows may be enough.
+        `close`: the starts are next to the optimum, so that very few rows may be enough. The
+        `solver` "whole" gives cvxpy every row.
         """
         data, taus = self.data, np.array([start.tau for start in starts])
         _check_size(len(taus), data.p, 0)
         constraints = self._constraints(ordered_at)
-        planes = np.array([self._straightened(start.coef) for start in starts])
+        planes = np.array([self.conditioner.to_straightened(start.coef) for start in starts])
         residuals = self._residuals(planes)
         duals = data.row_weights * (taus[:, None] - (residuals < 0.0))
         distances = np.abs(residuals) / self.norms
         count = 3 * data.p if close else int(6 * data.p + 2.0 * np.sqrt(data.n * data.p))
-        near = _nearest(distances, count)
+        near = _nearest(distances, data.n if solver == "whole" else count)
         while True:
             _check_size(len(taus), data.p, int(near.sum()) + len(constraints.r))
             problem, far = self._problem(taus, near), np.where(near, 0.0, duals)
@@ -76,12 +75,6 @@ class JointProgram:
             count *= 3
             near |= _nearest(distances, count)
 
-    def _straightened(self, coef: Floats) -> Floats:
-        conditioner = self.conditioner
-        if not conditioner.stages:
-            return coef
-        return conditioner.last.T @ solve_triangular(conditioner.matrix.T, coef)
-
     def _residuals(self, planes: Floats) -> Floats:
         """A row for each quantile, with exact zeros on its plane."""
         residuals = self.data.y - planes @ self.straight.T
@@ -90,7 +83,7 @@ class JointProgram:
 
     def _constraints(self, ordered_at: Sequence[Floats]) -> Constraints:
         """The user's constraints on each quantile, then the ordering constraints."""
-        own, size = self.extended.constraints, len(ordered_at) + 1
+        own, size = self.constraints, len(ordered_at) + 1
         steps = np.diff(np.eye(size), axis=0)
         ordering = [np.kron(step, rows) for step, rows in zip(steps, ordered_at, strict=True)]
         count = sum(map(len, ordering))
@@ -104,14 +97,13 @@ class JointProgram:
         """Each quantile's rows of data and of the penalty, in a diagonal block of their own."""
         data, blocks = self.data, []
         for tau, rows in zip(taus, near, strict=True):
-            weights = data.row_weights[rows]
-            own = ExtraRows(data.X[rows], data.y[rows], weights * (tau - 1.0), weights * tau)
-            blocks.append(stacked(own, self.extended.problem.extra) or own)
+            own = Loss.of_quantile(data.X[rows], data.y[rows], tau, data.row_weights[rows])
+            blocks.append(stacked(own, data.extra) or own)
         matrices, *vectors = zip(*blocks, strict=True)
         one, identity = self.conditioner, np.eye(len(taus))
         last, matrix, *stages = (np.kron(identity, W) for W in (one.last, one.matrix, *one.stages))
-        return OnlyExtraRows(
-            ExtraRows(block_diag(*matrices), *map(np.concatenate, vectors)),
+        return Problem.of(
+            Loss(block_diag(*matrices), *map(np.concatenate, vectors)),
             Conditioner(tuple(stages), last, matrix, one.precision),
         )
 
@@ -119,21 +111,20 @@ class JointProgram:
         self, problem: Problem, constraints: Constraints, far: Floats, planes: Floats, solver: str
     ) -> tuple[Solution, Floats] | None:
         """The optimum and its planes if the other rows have the duals `far`. None if unbounded."""
-        method, name = method_of(solver)
-        reached, no_rows = planes.flatten(), Taken(problem.X, ABSENT, ABSENT, None)
-        swept = Sweep(no_rows, (far @ self.straight).ravel(), float(np.vdot(far, far)), 0.0)
+        reached, gradient = planes.flatten(), (far @ self.straight).ravel()
 
         def solve_rows(priced: Problem) -> Solution | None:
             nonlocal reached
-            selection = swept.selection(priced, Request(0.5, reached, (0.0, 0.0), ABSENT))
-            if method is SIMPLEX:
-                solved = selection.settle(method.solve(selection.program, None))
-            else:  # Ties can put thousands of rows near the planes, too many for HiGHS at once.
-                solved = selection.solve(method, close=True)
+            working = WorkingSet(priced, Subset.of(priced), 0.5, reached)
+            working.add_screened(gradient, float(np.vdot(far, far)))
+            if solver == "cvxpy":  # Ties can put too many rows near the planes for HiGHS at once.
+                solved = working.solve(solver)
+            else:
+                finish = solve_with_highs if solver == "whole" else simplex
+                solved = working.settle(finish(working.program))
             if not solved:
                 return None
-            reached = selection.coef
-            solution = solution_of(selection, name, 0.0, ABSENT)
+            reached, solution = working.coef, working.solution(ABSENT)
             # A plane that is zero must not pick up the rounding of its neighbours' coefficients.
             in_use = np.repeat(reached.reshape(planes.shape).any(axis=1), self.data.p)
             return solution._replace(coef=np.where(in_use, solution.coef, 0.0))
@@ -144,9 +135,10 @@ class JointProgram:
         except Unmet as unmet:  # Name the user's constraints, at whichever quantile they failed.
             by_quantile = unmet.suspects[: len(planes) * own].reshape(len(planes), own)
             raise Unmet(np.logical_or.reduce(by_quantile)) from unmet
-        if joint is not None and self.extended.stiffness is not None:
-            pull = (far @ self.data.X).ravel()
-            self.extended.check_balance(pull, constraints, joint, problem.extra)
+        if joint is not None and self.extended.row_scales is not None:
+            self.extended.check_balance(
+                (far @ self.data.X).ravel(), constraints, joint, problem.extra
+            )
         return None if joint is None else (joint, reached.reshape(planes.shape))
 
     def _split(
@@ -157,28 +149,28 @@ class JointProgram:
         penalised, constrained = np.count_nonzero(extended.penalty), len(extended.constraints.r)
         firsts = np.append(0, np.cumsum(near.sum(axis=1) + penalised))
         in_basis = np.isin(np.arange(joint.extra_duals.size), -1 - joint.basis)
-        solutions = []
+        solutions, corrections = [], joint.correction.reshape(len(taus), -1)
+        lp_rows = min(joint.certificate.lp_rows, data.n)
         for k, (tau, coef) in enumerate(zip(taus, joint.coef.reshape(planes.shape), strict=True)):
             rows = np.flatnonzero(near[k])
             own, of_penalty = np.split(np.arange(firsts[k], firsts[k + 1]), [rows.size])
             extra = np.append(of_penalty, firsts[-1] + k * constrained + np.arange(constrained))
             on_plane = joint.extra_residuals[own] == 0.0
-            fitted = self.straight @ planes[k]
-            residuals = data.y - fitted
+            residuals = data.y - self.straight @ planes[k]
             residuals[rows[on_plane]] = 0.0
             part = joint._replace(
                 tau=float(tau),
                 coef=coef,
                 objective=check_loss(residuals, tau, data.weights),
                 basis=rows[in_basis[own]],
-                certificate=joint.certificate._replace(rows=data.n),
-                fitted=fitted,
+                certificate=joint.certificate._replace(rows=data.n, lp_rows=lp_rows),
+                correction=corrections[k],
                 plane_rows=rows[on_plane],
                 plane_duals=joint.extra_duals[own[on_plane]],
                 extra_residuals=joint.extra_residuals[extra],
                 extra_duals=joint.extra_duals[extra],
             )
-            solutions.append(extended.tidy(part))
+            solutions.append(part)
         return solutions
 
 

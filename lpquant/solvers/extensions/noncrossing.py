@@ -18,11 +18,12 @@ import numpy as np
 from lpquant.errors import CollinearError, SolverError
 from lpquant.runtime.floats import ROUNDING, Floats, Indices
 from lpquant.runtime.progress import pulse
+from lpquant.solvers.dense.highs import MOST_ROWS_FOR_WHOLE_LP
+from lpquant.solvers.dense.screening import draw_sample, sample_size
 from lpquant.solvers.extensions.joint import MOST_JOINT_COLUMNS, JointProgram
-from lpquant.solvers.extensions.rows import Data
 from lpquant.solvers.extensions.separate import Extended
-from lpquant.solvers.problem import Problem
-from lpquant.solvers.screening import draw_sample, sample_size
+from lpquant.solvers.problem import Observations, Problem
+from lpquant.solvers.restating import moved, near_zero
 from lpquant.solvers.solution import Solution
 
 # With this many times the rows of a sample, a joint fit to the sample is worth having as a start.
@@ -30,29 +31,39 @@ _WORTH_SAMPLING = 15
 # From this many quantiles on, the joint program is sparse enough for HiGHS to find a start.
 # With many rows that takes more quantiles, since HiGHS moves the rows across one at a time.
 _LONG_RUN = 15
+# cvxpy is given the whole joint program up to this many rows over all quantiles: a few seconds.
+_MOST_WHOLE_ROWS = 6_000
 
 
 def uncross(extended: Extended, separate: Sequence[Solution], solver: str) -> list[Solution]:
     """The joint optimum, from the separate fits in order of tau. Those, if they do not cross."""
-    X = extended.data.X
-    if not any(_crossed(X, low.coef, high.coef).size for low, high in pairwise(separate)):
+    _, starts, origin = near_zero(extended.problem, separate)
+    if not any(_crossed(extended.data.X, a.coef, b.coef).size for a, b in pairwise(starts)):
         return list(separate)
-    return extended.insist(lambda own: _jointly(own, separate, solver))
+    found = extended.with_rescaling(lambda own: _jointly(own, origin, starts, solver))
+    return [
+        own if new is start else extended.tidy(moved(new, origin) if origin.any() else new)
+        for own, start, new in zip(separate, starts, found, strict=True)
+    ]
 
 
-def _jointly(extended: Extended, separate: Sequence[Solution], solver: str) -> list[Solution]:
-    data, joint = extended.data, JointProgram(extended)
+def _jointly(
+    extended: Extended, origin: Floats, separate: Sequence[Solution], solver: str
+) -> list[Solution]:
+    joint, count = JointProgram(extended, origin), len(separate)
+    data = joint.data
+    if solver == "cvxpy" and data.n <= min(MOST_ROWS_FOR_WHOLE_LP, _MOST_WHOLE_ROWS / count):
+        return joint.solve(separate, [np.unique(data.X, axis=0)] * (count - 1), "whole", False)
     order = _Order(data.X, joint.norms, separate)
     plain = not (extended.penalty.any() or extended.constraints.r.size)
-    long = max(_LONG_RUN, np.sqrt(data.n) / 12) <= len(separate) <= MOST_JOINT_COLUMNS / data.p
-    guessed = plain and long and order.guess(extended.problem)
-    if not guessed and data.n > _WORTH_SAMPLING * sample_size(extended.problem):
+    long = max(_LONG_RUN, np.sqrt(data.n) / 12) <= count <= MOST_JOINT_COLUMNS / data.p
+    guessed = plain and long and order.guess(data)
+    if not guessed and data.n > _WORTH_SAMPLING * sample_size(data):
         X, y, weights, _ = draw_sample(extended.problem)
         with suppress(CollinearError, SolverError):  # The sample only saves time.
-            order.settle(JointProgram(replace(extended, data=Data(X, y, weights))), "simplex")
-    order.settle(joint, "simplex", close=guessed)
-    if solver != "simplex":  # The rounds so far have found the few rows that it needs to be given.
-        order.settle(joint, solver, close=True, again=True)
+            sampled = replace(extended, data=Observations(X, y, weights))
+            order.settle(JointProgram(sampled, origin), "simplex")
+    order.settle(joint, solver, close=guessed)
     return order.solutions
 
 
@@ -75,23 +86,20 @@ class _Order:
                 self.solutions[k] = self.solutions[k]._replace(coef=coefs[k])
         return True
 
-    def settle(
-        self, joint: JointProgram, solver: str, close: bool = False, again: bool = False
-    ) -> None:
+    def settle(self, joint: JointProgram, solver: str, close: bool = False) -> None:
         """Solve and add constraints in turn, until no quantiles cross.
 
         `close`: the fits are next to the optimum.
-        `again`: the fits are optimal already, and all are to be solved once more.
         """
         pairs = range(len(self.rows))
-        changed = [k for k in pairs if again or self.rows[k].size or self._add_rows(k)]
+        changed = [k for k in pairs if self.rows[k].size or self._add_rows(k)]
         while changed:
             for first, last in _linked_runs(self.rows):
-                if again or any(first <= k < last for k in changed):
+                if any(first <= k < last for k in changed):
                     run, held = slice(first, last + 1), [self.X[i] for i in self.rows[first:last]]
                     self.solutions[run] = joint.solve(self.solutions[run], held, solver, close)
                     pulse()
-            changed, again, close = [k for k in pairs if self._add_rows(k)], False, True
+            changed, close = [k for k in pairs if self._add_rows(k)], True
 
     def _add_rows(self, k: int) -> bool:
         """Hold a pair in order at the distinct rows where it crosses most deeply, if any."""

@@ -5,32 +5,37 @@ from collections.abc import Iterator
 import numpy as np
 
 from lpquant.runtime.floats import Floats
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.extensions.constraints import Constraints
-from lpquant.solvers.extensions.lasso import pull_on_columns
-from lpquant.solvers.extensions.rows import Data
+from lpquant.solvers.extensions.lasso import column_slopes
 from lpquant.solvers.extensions.separate import Extended
-from lpquant.solvers.problem import check_loss
+from lpquant.solvers.loss import check_loss
+from lpquant.solvers.problem import Observations
 from lpquant.solvers.solution import Solution
 
 # At the very λ at which a term enters, it may be zero or not. The grid starts just above.
 _MARGIN = 1.0001
 
 
-def penalised(data: Data, penalty: Floats) -> Extended:
+def penalised(data: Observations, penalty: Floats) -> Extended:
     return Extended(data, penalty, Constraints.none(data.p))
 
 
-def default_grid(data: Data, factors: Floats, tau: float, count: int) -> Floats:
+def default_grid(data: Observations, factors: Floats, tau: float, count: int) -> Floats:
     """From a λ at which all penalised terms are zero, down in equal ratios."""
     chosen = factors > 0.0
-    beyond_any_pull = 4.0 * np.linalg.norm(data.row_weights) * np.where(data.sizes, data.sizes, 1.0)
-    empty = penalised(data, beyond_any_pull * chosen).solve(tau, "simplex")
-    largest = (2.0 * pull_on_columns(data, empty)[chosen] / factors[chosen]).max()
-    largest = largest or (beyond_any_pull[chosen] / factors[chosen]).max()
+    beyond_any_slope = (
+        4.0 * np.linalg.norm(data.row_weights) * np.where(data.sizes, data.sizes, 1.0)
+    )
+    empty = penalised(data, beyond_any_slope * chosen).solve(tau, "simplex")
+    largest = (2.0 * column_slopes(data, empty)[chosen] / factors[chosen]).max()
+    largest = largest or (beyond_any_slope[chosen] / factors[chosen]).max()
     return _MARGIN * largest * np.geomspace(1.0, 1e-3 if data.n > 2 * data.p else 1e-2, count)
 
 
-def walk(data: Data, factors: Floats, grid: Floats, tau: float, solver: str) -> Iterator[Solution]:
+def walk(
+    data: Observations, factors: Floats, grid: Floats, tau: float, solver: str
+) -> Iterator[Solution]:
     """The optimum with the penalty λ·factors, for each λ of a falling grid."""
     start = np.zeros(data.p)
     for size in grid:
@@ -40,13 +45,13 @@ def walk(data: Data, factors: Floats, grid: Floats, tau: float, solver: str) -> 
 
 
 def held_out_losses(
-    data: Data, held: np.ndarray, factors: Floats, grid: Floats, tau: float, solver: str
+    data: Observations, held: np.ndarray, factors: Floats, grid: Floats, tau: float, solver: str
 ) -> Iterator[float]:
     """The check loss on the rows that `held` marks, of each fit to the other rows."""
     weights = data.row_weights
-    training = Data(data.X[~held], data.y[~held], weights[~held], data.names)
+    training = Observations(data.X[~held], data.y[~held], weights[~held], data.names)
     # The loss is a sum, so the same trade-off on fewer rows takes a smaller λ.
     share = training.total_weight / data.total_weight
-    X, y = data.X[held], data.y[held]
+    rows = Block(data.X[held], data.y[held])
     for solution in walk(training, factors, share * grid, tau, solver):
-        yield check_loss(y - X @ solution.coef, tau, weights[held])
+        yield check_loss(solution.residuals_in(rows), tau, weights[held])

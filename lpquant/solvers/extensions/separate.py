@@ -8,18 +8,22 @@ from typing import TypeVar
 import numpy as np
 
 from lpquant.errors import InfeasibleError, InputError
-from lpquant.runtime.floats import ROUNDING, Floats
+from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
+from lpquant.solvers.dense.highs import MOST_ROWS_FOR_WHOLE_LP
+from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.extensions import lasso
-from lpquant.solvers.extensions.constraints import Constraints, Unmet, enforce, unit_scales
-from lpquant.solvers.extensions.joint import JointProgram
-from lpquant.solvers.extensions.rows import Data, stacked, with_rows
-from lpquant.solvers.pipeline import solve
-from lpquant.solvers.problem import ExtraRows, Problem
+from lpquant.solvers.extensions.constraints import Constraints, Unmet, enforce, pinned, unit_scales
+from lpquant.solvers.extensions.feasibility import conflict
+from lpquant.solvers.loss import Loss, stacked
+from lpquant.solvers.problem import Observations, Problem
 from lpquant.solvers.solution import Solution
 
 Result = TypeVar("Result")
 
-_ATTEMPTS, _STIFFENING, _MOST_STIFFENINGS = 2, 1024.0, 12
+# Prices to try in one set of coordinates; how much a constraint then grows; and how many times.
+_ATTEMPTS, _GROWTH, _MOST_RESCALINGS = 2, 1024.0, 12
+# A loss has fallen only if it fell by more than this share, which rounding cannot explain.
+_PROGRESS = 1e-9
 # How nearly each column must balance. The multipliers of a joint fit keep fewer digits.
 _BALANCED, _JOINTLY_BALANCED = 1e-7, 1e-3
 
@@ -31,18 +35,18 @@ class Extended:
     In the solutions, `extra_residuals` is r − Rβ and `extra_duals` holds the multipliers.
     """
 
-    data: Data
+    data: Observations
     penalty: Floats
     constraints: Constraints
     labels: Sequence[str] = ()
-    # The sizes at which the constraints help to choose the coordinates, once they have had to.
-    stiffness: Floats | None = None
+    # If set, the constraints are conditioned along with the data, each times its scale.
+    row_scales: Floats | None = None
 
     @cached_property
     def problem(self) -> Problem:
         """The data and the penalty's rows, conditioned. Equalities may make up for lost rank."""
-        if self.stiffness is not None:
-            return self._conditioned_with(self.stiffness)
+        if self.row_scales is not None:
+            return self._conditioned_with(self.row_scales)
         try:
             return self.data.conditioned(lasso.penalty_rows(self.data, self.penalty))
         except InputError:
@@ -50,24 +54,34 @@ class Extended:
                 raise
         return self._conditioned_with(np.zeros(self.constraints.r.size))
 
+    def solve_each(self, taus: Sequence[float], solver: str) -> list[Solution]:
+        """The fit at each tau. As in a plain grid, fitted values never outgrow the design."""
+        fits = (self.solve(tau, solver) for tau in taus)
+        return [
+            fit._replace(kept_fitted=ABSENT) if len(taus) > self.data.p else fit for fit in fits
+        ]
+
     def solve(self, tau: float, solver: str, start: Floats | None = None) -> Solution:
         """Fit a growing set of columns until the duals prove that the others are zero."""
         data, penalty = self.data, self.penalty
         always = (penalty == 0.0) | self.constraints.R.any(axis=0)
         chosen, least = always | lasso.first_columns(data, penalty, start), np.inf
         chosen[0] |= not chosen.any()
+        if solver == "cvxpy" and data.p <= data.n <= MOST_ROWS_FOR_WHOLE_LP:
+            chosen[:] = True
         while True:
             some = self._columns(chosen)._solve(
                 tau, solver, None if start is None else start[chosen]
             )
-            start = np.zeros(data.p)
-            start[chosen] = some.coef
+            start, correction = np.zeros(data.p), np.zeros(data.p if some.correction.size else 0)
+            start[chosen], correction[chosen[: correction.size]] = some.coef, some.correction
+            some = some._replace(coef=start, correction=correction)
             entrants = lasso.entrants(data, penalty, some, chosen)
             if not entrants.size:
-                return some._replace(coef=start)
+                return some
             loss = some.objective + 0.5 * float(penalty @ np.abs(start))
             # Idle columns leave only while the loss falls, so that the sets cannot go in a circle.
-            if np.count_nonzero(chosen) > data.n and loss < least * (1.0 - 1e-9):
+            if np.count_nonzero(chosen) > data.n and loss < least * (1.0 - _PROGRESS):
                 chosen, least = always | (start != 0.0), loss
             chosen[entrants] = True
 
@@ -76,6 +90,7 @@ class Extended:
         count = np.count_nonzero(self.penalty)
         of_penalty, residuals = np.split(solution.extra_residuals, [count])
         coef = lasso.exact_zeros(self.data, self.penalty, solution.coef, of_penalty)
+        coef = pinned(coef, self.constraints.R, self.constraints.r, residuals == 0.0)
         # A coefficient that is nothing to the data may still be needed by a constraint.
         needed = self.constraints.R[self.constraints.broken_by(coef)].any(axis=0)
         coef = np.where(needed, solution.coef, coef)
@@ -97,12 +112,7 @@ class Extended:
         )
 
     def _solve(self, tau: float, solver: str, start: Floats | None) -> Solution:
-        if solver != "cvxpy" or not self.constraints.r.size:
-            return self.insist(lambda own: own._enforce(tau, solver, start))
-        # The usual first guess shies away from a one-sided row, and HiGHS would then be given many
-        # rows, several times over. The simplex finds the few that matter.
-        guess = self._solve(tau, "simplex", start)
-        return self.insist(lambda own: JointProgram(own).solve([guess], [], solver, close=True)[0])
+        return self.with_rescaling(lambda own: own._enforce(tau, solver, start))
 
     def _enforce(self, tau: float, solver: str, start: Floats | None) -> Solution:
         def solve_rows(problem: Problem) -> Solution:
@@ -111,38 +121,40 @@ class Extended:
         weights = self.data.row_weights
         solution = enforce(self.problem, self.constraints, weights, solve_rows, _ATTEMPTS)
         assert solution is not None  # No rows are screened out of its program.
-        if self.stiffness is not None:
+        if self.row_scales is not None:
             duals = self.data.row_weights * (solution.dual(self.data) - (1.0 - tau))
             self.check_balance(duals @ self.data.X, self.constraints, solution, self.problem.extra)
         return self.tidy(solution)
 
     def check_balance(
-        self, pull: Floats, constraints: Constraints, solution: Solution, rows: ExtraRows | None
+        self, gradient: Floats, constraints: Constraints, solution: Solution, rows: Loss | None
     ) -> None:
         """Check the duals once more, column by column, in the data's own coordinates.
 
-        A stiff constraint shrinks the data along it, so that the solver may not have felt its pull.
-        `pull` is Xᵀd over the rows of data that are not among the extra `rows`.
+        A scaled-up constraint shrinks the data along it, where the solver may then miss a slope.
+        `gradient` is Xᵀd over the rows of data that are not among the extra `rows`.
         """
         X = constraints.R if rows is None else np.vstack([rows.X, constraints.R])
-        strongest = np.resize(np.linalg.norm(self.data.row_weights) * self.data.sizes, pull.size)
+        strongest = np.resize(
+            np.linalg.norm(self.data.row_weights) * self.data.sizes, gradient.size
+        )
         duals = solution.extra_duals
-        share = _BALANCED if pull.size == self.data.p else _JOINTLY_BALANCED
+        share = _BALANCED if gradient.size == self.data.p else _JOINTLY_BALANCED
         # Each multiplier carries the rounding of the largest.
         terms = np.abs(duals[-len(constraints.r) :, None] * constraints.R)
         rounding = ROUNDING * terms.max() * constraints.R.any(axis=0)
         allowed = share * (strongest + np.abs(duals) @ np.abs(X)) + rounding
-        if (np.abs(pull + duals @ X) > allowed).any():
+        if (np.abs(gradient + duals @ X) > allowed).any():
             raise Unmet(np.zeros(self.constraints.r.size, bool))
 
-    def insist(self, fit: Callable[["Extended"], Result]) -> Result:
-        """Fit, and while constraints do not hold, give them more say in the coordinates.
+    def with_rescaling(self, fit: Callable[["Extended"], Result]) -> Result:
+        """Fit, and while constraints do not hold, fit again with them scaled up in conditioning.
 
         Constraints such as a ≥ 0 and a + b ≥ 1 are parallel in the data's coordinates if b's column
         is far larger than a's. They come apart as their rows grow to match their shadow prices.
         """
         own, scales = self, np.zeros(self.constraints.r.size)
-        for attempt in range(_MOST_STIFFENINGS):
+        for attempt in range(_MOST_RESCALINGS):
             try:
                 return fit(own)
             except Unmet as unmet:
@@ -150,8 +162,8 @@ class Extended:
             if not attempt:
                 self._check_feasible()
             current = unit_scales(own.problem.conditioner.apply(self.constraints.R))
-            scales = np.where(suspects, _STIFFENING * current, scales)
-            own = replace(self, stiffness=scales)
+            scales = np.where(suspects, _GROWTH * current, scales)
+            own = replace(self, row_scales=scales)
             try:
                 if not (suspects.any() and own.problem):
                     break
@@ -165,11 +177,9 @@ class Extended:
         for_rank = self.constraints.equal * unit_scales(self.constraints.R / sizes)
         rows = lasso.penalty_rows(self.data, self.penalty)
         helpers = self.constraints.as_rows(np.maximum(scales, for_rank), 1.0)
-        return with_rows(self.data.conditioned(stacked(rows, helpers)), rows)
+        return self.data.conditioned(stacked(rows, helpers)).with_extra(rows)
 
     def _check_feasible(self) -> None:
-        from lpquant.solvers.extensions.feasibility import conflict
-
         names = [self.labels[row] for row in conflict(self.constraints)]
         if len(names) == 1:
             raise InfeasibleError(f"The constraint {names[0]} cannot hold. Change or remove it.")

@@ -12,12 +12,13 @@ import numpy as np
 
 from lpquant.runtime.floats import Floats, Indices
 from lpquant.runtime.progress import pulse
+from lpquant.solvers.dense.highs import FARTHEST
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
 
 _MOST_ROUNDS = 60
-# In units of the typical residual.
-_TOLERANCE, _FARTHEST = 1e-7, 1e7
+# HiGHS's default, in units of the typical residual. A guess needs no more.
+_TOLERANCE = 1e-7
 
 
 def guess_order(
@@ -40,7 +41,7 @@ def guess_order(
     def add(fits: Indices, entries: Floats, gains: Floats, lower: Floats, upper: Floats) -> None:
         size, width = entries.shape
         places = (p * fits[:, None] + np.arange(width)).ravel()
-        costs, firsts = -np.clip(gains, -_FARTHEST, _FARTHEST), width * np.arange(size)
+        costs, firsts = -np.clip(gains, -FARTHEST, FARTHEST), width * np.arange(size)
         highs.addCols(size, costs, lower, upper, entries.size, firsts, places, entries.ravel())
 
     batch = max(4 * p, int(np.sqrt(n * p) / 4))  # The rows that a round adds to each quantile.

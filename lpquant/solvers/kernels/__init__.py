@@ -4,6 +4,7 @@ Each kernel has one signature and holds only plain loops, which keeps the compil
 BLAS, so no result depends on a thread pool.
 """
 
+# ruff: noqa: F401
 from lpquant.runtime.compiler import announced_compile
 
 with announced_compile():
@@ -12,7 +13,6 @@ with announced_compile():
         accurate_residuals,
         solve_basis_rows,
     )
-    from lpquant.solvers.kernels.dense import inverse_factor, solve_normal_equations
     from lpquant.solvers.kernels.passes import (
         cross_products,
         draw_rows,
@@ -21,32 +21,21 @@ with announced_compile():
         take_rows,
         whiten,
     )
-    from lpquant.solvers.kernels.pivots import enter_rows, pivot
-    from lpquant.solvers.kernels.steps import (
-        fill_bounds,
-        move,
-        newton_step,
-        radius_holding,
-        split_rows,
+    from lpquant.solvers.kernels.pivots import along_coefficients, enter_rows, pivot, pivot_budget
+    from lpquant.solvers.kernels.products import (
+        inverse_factor,
+        precision_after,
+        solve_normal_equations,
     )
-
-__all__ = [
-    "accurate_gradient",
-    "accurate_residuals",
-    "cross_products",
-    "draw_rows",
-    "enter_rows",
-    "fill_bounds",
-    "inverse_factor",
-    "measure",
-    "move",
-    "newton_step",
-    "pivot",
-    "radius_holding",
-    "solve_basis_rows",
-    "solve_normal_equations",
-    "split_rows",
-    "sweep",
-    "take_rows",
-    "whiten",
-]
+    from lpquant.solvers.kernels.steps import (
+        band_around,
+        fill_bounds,
+        most_rows_to_pivot,
+        move,
+        radius_holding,
+        smooth_guess,
+        split_rows,
+        tail_of,
+        take_columns,
+        tilt,
+    )

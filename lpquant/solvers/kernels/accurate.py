@@ -2,10 +2,19 @@
 
 import numpy as np
 
-from lpquant.runtime.compiler import DESIGN, GIVEN, INDICES, MATRIX, REAL, VECTOR, kernel
-from lpquant.runtime.floats import EPSILON, ROUNDING, Floats, Indices
-from lpquant.solvers.kernels.dense import combine
+from lpquant.runtime.compiler import (
+    DESIGN,
+    GIVEN,
+    GIVEN_MATRIX,
+    INDICES,
+    MATRIX,
+    REAL,
+    VECTOR,
+    kernel,
+)
+from lpquant.runtime.floats import DOUBLED_ROUNDING, EPSILON, ROUNDING, Floats, Indices
 from lpquant.solvers.kernels.machine import fused_multiply_add
+from lpquant.solvers.kernels.products import combine
 from lpquant.solvers.kernels.tiles import TILE, load_tile, new_tile
 
 _MOST_REFINEMENTS = 12
@@ -66,15 +75,22 @@ def accurate_gradient(X: Floats, high: Floats, low: Floats, out: Floats) -> None
         out[0, j], out[1, j] = total, error
 
 
-@kernel(DESIGN, GIVEN, INDICES, MATRIX, MATRIX, VECTOR, strict=True)
+@kernel(DESIGN, GIVEN, INDICES, MATRIX, GIVEN_MATRIX, VECTOR, VECTOR, strict=True)
 def solve_basis_rows(
-    X: Floats, y: Floats, basis: Indices, edges: Floats, whitener: Floats, coef: Floats
-) -> None:
+    X: Floats,
+    y: Floats,
+    basis: Indices,
+    edges: Floats,
+    whitener: Floats,
+    coef: Floats,
+    correction: Floats,
+) -> float:
     """The β that passes through the basis rows, refined until it no longer changes.
 
     `edges` and `whitener` give an approximate inverse of those rows. A coefficient too small to be
     told from zero even in twice the precision becomes zero. So does one that is only the rounding
     in y, such as 0.3 − 0.1 − 0.2, which would break some ties and leave others.
+    `correction`, unless empty, gets what rounding left out. Returns the largest |y| in the basis.
     """
     p = basis.size
     residuals, step, change = np.empty(p), np.empty(p), np.empty(p)
@@ -101,8 +117,10 @@ def solve_basis_rows(
             for k in range(j, p):
                 reach += abs(whitener[k, j])
             refined = coef[j] + change[j]
-            if abs(refined) <= 2.0**20 * EPSILON * EPSILON * largest * reach:
+            if abs(refined) <= DOUBLED_ROUNDING * largest * reach:
                 refined = 0.0
+            if correction.size:
+                correction[j] = change[j] - (refined - coef[j]) if refined else 0.0
             settled = settled and refined == coef[j]
             coef[j] = refined
         if settled:
@@ -119,3 +137,4 @@ def solve_basis_rows(
                 needed |= 0.0 < 0.25 * ROUNDING * response < abs(coef[j] * X[basis[slot], j])
             if abs(coef[j]) <= 2.0 * EPSILON * terms and not needed:
                 coef[j] = 0.0
+    return largest

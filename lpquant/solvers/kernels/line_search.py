@@ -6,12 +6,14 @@ import numpy as np
 
 from lpquant.runtime.compiler import INDICES, INTEGER, MATRIX, REAL, VECTOR, kernel
 from lpquant.runtime.floats import Floats, Indices
-from lpquant.solvers.kernels.dense import uniform
-from lpquant.solvers.layout import LOWER, ON_PLANE, RESIDUAL, UPPER
+from lpquant.solvers.constants import LOWER, ON_PLANE, RESIDUAL, UPPER
+from lpquant.solvers.kernels.products import uniform
 
 _FEW_CROSSINGS = 24
 # Crossings this close, relatively, count as one on the Barrodale–Roberts path.
 _SAME_POINT = 1e-9
+# A sum in another order must also end the fall, so it has to be exceeded by this share.
+_MARGIN = 1e-9
 
 
 @kernel(MATRIX, VECTOR, REAL, REAL, inner=True)
@@ -29,7 +31,7 @@ def _far_enough(table: Floats, change: Floats, fall: float, length: float) -> fl
             crosses = abs(residual) < length * speed
             rise += speed * (table[UPPER, i] - table[LOWER, i]) if crosses else 0.0
             count += crosses
-        if rise > fall * (1.0 + 1e-9) and count:
+        if rise > fall * (1.0 + _MARGIN) and count:
             enough = length
             if count < _FEW_CROSSINGS or rise < 2.0 * fall:
                 break

@@ -7,6 +7,7 @@ import numpy as np
 from lpquant.runtime.compiler import (
     DESIGN,
     GIVEN,
+    GIVEN_MATRIX,
     INDICES,
     INTEGER,
     MATRIX,
@@ -16,7 +17,8 @@ from lpquant.runtime.compiler import (
     kernel,
 )
 from lpquant.runtime.floats import ROUNDING, Floats, Indices
-from lpquant.solvers.kernels.dense import add_dots, tie_breaker, uniform
+from lpquant.solvers.constants import LOWER, NOISE, ON_PLANE, RESIDUAL, UPPER, Band
+from lpquant.solvers.kernels.products import add_dots, tie_breaker, uniform
 from lpquant.solvers.kernels.tiles import (
     TILE,
     add_gram,
@@ -25,7 +27,9 @@ from lpquant.solvers.kernels.tiles import (
     multiply_lower,
     new_tile,
 )
-from lpquant.solvers.layout import LOWER, NOISE, ON_PLANE, RESIDUAL, UPPER, Band
+
+# Added to each squared norm, so that a row of zeros does not divide by zero.
+_LEAST_SQUARE = 1e-60
 
 
 @kernel(DESIGN, GIVEN, GIVEN, MATRIX)
@@ -52,7 +56,7 @@ def cross_products(X: Floats, y: Floats, row_scale: Floats, gram: Floats) -> flo
     return trace
 
 
-@kernel(DESIGN, MATRIX, MATRIX, INTEGER, VECTOR)
+@kernel(DESIGN, GIVEN_MATRIX, MATRIX, INTEGER, VECTOR)
 def whiten(X: Floats, whitener: Floats, columns: Floats, offset: int, norms: Floats) -> None:
     """Write the norms of the rows z = Wx, and z in `columns` from `offset` on, if given."""
     n, p = X.shape
@@ -62,7 +66,7 @@ def whiten(X: Floats, whitener: Floats, columns: Floats, offset: int, norms: Flo
         size = min(TILE, n - start)
         load_tile(X, start, size, tile)
         for i in range(size):
-            squares[i] = 1e-60  # A row of zeros must not divide by zero.
+            squares[i] = _LEAST_SQUARE
         for j in range(p):
             if j % 4 == 0:
                 multiply_lower(tile, size, whitener, j, z)

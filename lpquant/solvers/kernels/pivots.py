@@ -11,6 +11,8 @@ import numpy as np
 from lpquant.runtime.compiler import (
     FLAG,
     GIVEN,
+    GIVEN_INDICES,
+    GIVEN_MATRIX,
     INDICES,
     INTEGER,
     MATRIX,
@@ -19,9 +21,7 @@ from lpquant.runtime.compiler import (
     kernel,
 )
 from lpquant.runtime.floats import ROUNDING, Floats, Indices
-from lpquant.solvers.kernels.dense import add_dots, combine, tie_breaker
-from lpquant.solvers.kernels.line_search import find_stop
-from lpquant.solvers.layout import (
+from lpquant.solvers.constants import (
     BARRODALE_ROBERTS,
     EMPTY,
     IMPROVABLE,
@@ -36,9 +36,13 @@ from lpquant.solvers.layout import (
     UPPER,
     VERIFY,
 )
+from lpquant.solvers.kernels.line_search import find_stop
+from lpquant.solvers.kernels.products import add_dots, combine, tie_breaker
 
 # A row and an edge whose cosine is smaller than this are parallel, but for rounding.
 _PARALLEL = 2.0**-38
+# Edges whose slopes differ by less than this share are equally steep, and the first is taken.
+_SAME_SLOPE = 1e-10
 
 
 @kernel(MATRIX, VECTOR, REAL, REAL, FLAG, inner=True)
@@ -80,7 +84,7 @@ def _exchange(edges: Floats, slot: int, rates: Floats, edge: Floats, squares: Fl
         squares[j] = square
 
 
-@kernel(MATRIX, MATRIX, INDICES, INDICES, MATRIX)
+@kernel(MATRIX, MATRIX, GIVEN_INDICES, INDICES, MATRIX)
 def enter_rows(columns: Floats, table: Floats, rows: Indices, basis: Indices, edges: Floats) -> int:
     """Build a basis from the first independent `rows`. Returns the number of slots left empty."""
     p = basis.size
@@ -106,6 +110,23 @@ def enter_rows(columns: Floats, table: Floats, rows: Indices, basis: Indices, ed
     return empty
 
 
+@kernel(GIVEN_MATRIX, MATRIX, strict=True)
+def along_coefficients(whitener: Floats, edges: Floats) -> None:
+    """Turn the edges of an empty basis into W⁻¹, whose lines each change one coefficient."""
+    for j in range(len(edges)):
+        for column in range(j + 1):
+            total = 0.0
+            for k in range(column, j):
+                total += whitener[j, k] * edges[k, column]
+            edges[j, column] = (edges[j, column] - total) / whitener[j, j]
+
+
+@kernel(INTEGER)
+def pivot_budget(p: int) -> int:
+    """The pivots between two inversions of the basis, which clear the rounding of its updates."""
+    return 200 + 10 * p
+
+
 @kernel(MATRIX, INDICES, VECTOR, VECTOR, REAL, INTEGER, inner=True)
 def _choose_slot(
     table: Floats, basis: Indices, duals: Floats, squares: Floats, dual_noise: float, rule: int
@@ -126,7 +147,7 @@ def _choose_slot(
                 continue
         # R scales each row by its weight, and takes the lowest slot among equals.
         steepness = fall / width if rule == BARRODALE_ROBERTS else fall / length
-        if steepness > best * (1.0 + 1e-10):
+        if steepness > best * (1.0 + _SAME_SLOPE):
             slot, best = j, steepness
     return slot
 

@@ -4,22 +4,34 @@ import math
 
 import numpy as np
 
-from lpquant.runtime.compiler import GIVEN, INDICES, MATRIX, PAIR, REAL, VECTOR, kernel
+from lpquant.runtime.compiler import (
+    FLAG,
+    GIVEN,
+    INDICES,
+    INTEGER,
+    MATRIX,
+    PAIR,
+    REAL,
+    VECTOR,
+    kernel,
+)
 from lpquant.runtime.floats import Floats, Indices
-from lpquant.solvers.kernels.dense import (
+from lpquant.solvers.constants import ALL_TIES, LOWER, NORM, RESIDUAL, SHARE_KEPT, UPPER, Band
+from lpquant.solvers.kernels.pivots import slide
+from lpquant.solvers.kernels.products import (
     add_dots,
     combine,
     inverse_factor,
     solve_normal_equations,
     uniform,
 )
-from lpquant.solvers.kernels.pivots import slide
 from lpquant.solvers.kernels.tiles import TILE, add_gram, new_tile
-from lpquant.solvers.layout import LOWER, NORM, RESIDUAL, UPPER, Band
 
 # Added to the Hessian, as a share of its mean diagonal, for directions with no row in the band.
 _RIDGE = 0.003
-_MOST_TRIALS = 12
+_MOST_NEWTON_STEPS, _MOST_TRIALS = 12, 12
+# A tilt is this many times the rounding in the duals.
+_TILT = 3_000.0
 # A sample with this many rows inside a radius tells their share well enough.
 _ROWS_INSIDE = 60
 
@@ -33,6 +45,36 @@ def fill_bounds(table: Floats, weights: Floats, tau: float) -> None:
         table[LOWER, i], table[UPPER, i] = weight * (tau - 1.0), weight * tau
 
 
+@kernel(MATRIX, REAL, REAL, VECTOR)
+def tilt(table: Floats, screened_squares: float, precision: float, linear: Floats) -> None:
+    """Add a linear term in a fixed direction, just large enough to decide between equal optima."""
+    squared_duals = screened_squares
+    for i in range(table.shape[1]):
+        squared_duals -= table[LOWER, i] * table[UPPER, i]
+    for j in range(linear.size):
+        linear[j] -= _TILT * precision * math.sqrt(squared_duals / (j + math.pi))
+
+
+@kernel(INTEGER)
+def most_rows_to_pivot(p: int) -> int:
+    """The size at which more screening would cost more than it saves the simplex."""
+    return 6 * p if 6 * p * p > 8_000 else 8_000 // p
+
+
+@kernel(REAL)
+def tail_of(tau: float) -> float:
+    """The share of the rows on the emptier side of the optimum; negative if that is above it."""
+    return tau if tau <= 0.5 else tau - 1.0
+
+
+@kernel(REAL, REAL, REAL)
+def band_around(radius: float, tail: float, share: float) -> Band:
+    """The band that holds `share` of the rows, with the whole of a tail that is much smaller."""
+    if abs(tail) > 0.3 * share:
+        return radius, radius
+    return (math.inf, radius) if tail > 0.0 else (radius, math.inf)
+
+
 @kernel(MATRIX, REAL)
 def radius_holding(table: Floats, count: float) -> float:
     """The distance |r|/ℓ within which about `count` rows lie, by bisection on a sample of them."""
@@ -44,7 +86,7 @@ def radius_holding(table: Floats, count: float) -> float:
     for k in range(size):
         row = np.uint64((k + (uniform(k) if size < m else 0.5)) * (m / size))
         distances[k] = abs(table[RESIDUAL, row]) / table[NORM, row]
-    low, high = 1e-290, 1e290
+    low, high = 1e-290, 1e290  # From under any tie-breaker to over any residual.
     for _ in range(15):
         middle, inside = math.sqrt(low) * math.sqrt(high), 0
         for k in range(size):
@@ -95,6 +137,14 @@ def split_rows(
     return count, squared_duals
 
 
+@kernel(MATRIX, INDICES, MATRIX)
+def take_columns(lines: Floats, rows: Indices, out: Floats) -> None:
+    """out = lines[:, rows], which picks rows of data from a program's columns or table."""
+    for j in range(len(lines)):
+        for k in range(rows.size):
+            out[j, k] = lines[j, np.uint64(rows[k])]
+
+
 @kernel(MATRIX, VECTOR, VECTOR, REAL, VECTOR, inner=True)
 def _smooth_duals(
     table: Floats, sharpness: Floats, change: Floats, length: float, duals: Floats
@@ -136,8 +186,8 @@ def _band_hessian(columns: Floats, table: Floats, sharpness: Floats, hessian: Fl
         hessian[j, j] += _RIDGE * trace / p
 
 
-@kernel(MATRIX, MATRIX, GIVEN, REAL, VECTOR)
-def newton_step(
+@kernel(MATRIX, MATRIX, GIVEN, REAL, VECTOR, inner=True)
+def _newton_step(
     columns: Floats, table: Floats, linear: Floats, band: float, shift: Floats
 ) -> float:
     """One damped Newton step on the loss smoothed over |r| < band·ℓ. Returns the step's length."""
@@ -180,8 +230,31 @@ def newton_step(
         length = 3.0 * length if long == math.inf else short + (long - short) * (0.05 + 0.8 * share)
     else:
         if long == math.inf and short_fall > 0.0 and linear_fall > 0.0:
-            return 0.0  # The screened rows pull the plane away without end.
+            return 0.0  # The linear term of the screened rows falls without end.
     slide(table, change, short, 0.0, False)
     for j in range(p):
         shift[j] += short * direction[j]
     return short * math.sqrt(squared_length)
+
+
+@kernel(MATRIX, MATRIX, GIVEN, REAL, FLAG, VECTOR)
+def smooth_guess(
+    columns: Floats, table: Floats, linear: Floats, tail: float, close: bool, shift: Floats
+) -> float:
+    """Newton steps on a smoothed loss whose band narrows. Returns the radius to screen at."""
+    p, m = columns.shape
+    # A band wider than the tail would push the plane out of the data.
+    final_count = max(min(SHARE_KEPT, abs(tail)) * m, 2.0 * p)
+    count = final_count if close else max(m / 2, final_count)
+    last_band = math.inf
+    for _ in range(_MOST_NEWTON_STEPS):
+        band, is_final = radius_holding(table, count), count == final_count
+        if band < ALL_TIES or (is_final and close and band < 0.2 * last_band < math.inf):
+            break  # The band is closing in on rows that are tied.
+        typical_change = _newton_step(columns, table, linear, band, shift) / math.sqrt(p)
+        last_band = band
+        if typical_change < 0.7 * band and is_final:
+            break
+        if typical_change < 8.0 * band:
+            count = max(count / 4, final_count)
+    return max(radius_holding(table, max(SHARE_KEPT * m, 3.0 * p)), ALL_TIES)

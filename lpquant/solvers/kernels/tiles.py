@@ -3,14 +3,23 @@
 import numpy as np
 from numba import types
 
-from lpquant.runtime.compiler import DESIGN, GIVEN, INTEGER, MATRIX, REAL, VECTOR, kernel
+from lpquant.runtime.compiler import (
+    DESIGN,
+    GIVEN,
+    GIVEN_MATRIX,
+    INTEGER,
+    MATRIX,
+    REAL,
+    VECTOR,
+    kernel,
+)
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.kernels.machine import prefetch, reals_at, transpose_four
 
 TILE = 256
 # The padding keeps a tile's lines out of each other's cache sets.
 _PADDED_TILE = TILE + 8
-_AHEAD = 16_384
+_AHEAD = 16_384  # How many bytes ahead of the rows being read to prefetch.
 
 Four = tuple[float, float, float, float]
 _FOUR = types.UniTuple(REAL, 4)
@@ -105,7 +114,7 @@ def add_gram(tile: Floats, size: int, gram: Floats) -> None:
                     gram[row, column] += sums[4 * (row - j) + column - k]
 
 
-@kernel(MATRIX, INTEGER, MATRIX, INTEGER, MATRIX, inner=True)
+@kernel(MATRIX, INTEGER, GIVEN_MATRIX, INTEGER, MATRIX, inner=True)
 def multiply_lower(tile: Floats, size: int, lower: Floats, j: int, out: Floats) -> None:
     """Lines j to j + 3 of lower·tile, for a lower triangular matrix."""
     last = len(lower) - 1

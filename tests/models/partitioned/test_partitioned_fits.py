@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 import lpquant as lq
 from lpquant.errors import CollinearError, InputError
 from lpquant.runtime import progress
-from lpquant.solvers import stored
+from lpquant.solvers.dense import screening
 
 FORMULA, TAUS = "y ~ log(x) + g + offset(x)", [0.1, 0.5, 0.85]
 
@@ -60,7 +60,7 @@ def test_several_tau_share_their_passes(store):
 
 
 def test_fits_that_would_fill_the_memory_take_turns(table, store, monkeypatch):
-    monkeypatch.setattr(stored, "_MOST_CELLS_KEPT", 1)
+    monkeypatch.setattr(screening, "_MOST_CELLS_KEPT", 1)
     fits, expected = (lq.rq("y ~ x", data, TAUS) for data in (store.frame, table))
     assert store.passes() >= 6
     assert_same_errors(fits, expected)
