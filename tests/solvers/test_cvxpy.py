@@ -2,9 +2,11 @@
 
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import highspy
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -91,3 +93,12 @@ def test_the_warning_filters_are_never_touched(monkeypatch):
         list(pool.map(lambda n: fitted(n, solver="cvxpy", constraints="x1 <= 0"), range(50, 56)))
     assert len(seen) >= 18
     assert all(filters == before for filters in [*seen, warnings.filters])
+
+
+@pytest.mark.parametrize("solver", ["auto", "cvxpy"])
+@pytest.mark.parametrize("taus", [np.arange(0.05, 1, 0.05), np.linspace(0.05, 0.95, 19)])
+def test_crossing_quantiles_of_a_response_that_is_mostly_zero(taus, solver):
+    data = pd.read_csv(Path(__file__).parents[1] / "hard_cases" / "noncrossing_zeros.csv")
+    fits = lq.rq("y ~ ns(inc, 4) + f", data, taus, noncrossing=True, solver=solver)
+    assert fits.objective.sum() == pytest.approx(651705.5796579823, rel=1e-12)  # The plain LP's.
+    assert fits.crossings().empty

@@ -10,17 +10,17 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from lpquant.errors import InputError, SolverError
-from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
+from lpquant.runtime.floats import ABSENT, DOUBLED_ROUNDING, ROUNDING, Floats
 from lpquant.solvers.blocks import Block
 from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.dense.highs import solve_with_highs
 from lpquant.solvers.dense.simplex import simplex
-from lpquant.solvers.dense.working_set import Subset, WorkingSet
+from lpquant.solvers.dense.working_set import Stalled, Subset, WorkingSet
 from lpquant.solvers.extensions.constraints import Constraints, Unmet, enforce
 from lpquant.solvers.extensions.separate import Extended
 from lpquant.solvers.loss import Loss, check_loss, stacked
 from lpquant.solvers.problem import Problem
-from lpquant.solvers.restating import less_plane
+from lpquant.solvers.restating import less_plane, moved
 from lpquant.solvers.solution import Solution
 
 # The joint program is dense. These keep it within minutes and within a few gigabytes.
@@ -63,12 +63,12 @@ class JointProgram:
             problem, far = self._problem(taus, near), np.where(near, 0.0, duals)
             found = self._solve_near(problem, constraints, far, planes, solver)
             if found is not None:
-                joint, moved = found
-                wrong = ~near & (np.sign(self._residuals(moved)) != np.sign(residuals))
+                joint, reached = found
+                wrong = ~near & (np.sign(self._residuals(reached)) != np.sign(residuals))
                 if not wrong.any():
-                    return self._split(joint, taus, near, moved)
+                    return self._split(joint, taus, near, reached)
                 if np.count_nonzero(wrong) <= np.count_nonzero(near):
-                    near, planes = near | wrong, moved
+                    near, planes = near | wrong, reached
                     continue
             elif near.all():
                 raise SolverError("No joint optimum was found: the columns are nearly collinear.")
@@ -111,23 +111,25 @@ class JointProgram:
         self, problem: Problem, constraints: Constraints, far: Floats, planes: Floats, solver: str
     ) -> tuple[Solution, Floats] | None:
         """The optimum and its planes if the other rows have the duals `far`. None if unbounded."""
-        reached, gradient = planes.flatten(), (far @ self.straight).ravel()
+        reached, screened = planes.flatten(), ((far @ self.straight).ravel(), np.vdot(far, far))
 
         def solve_rows(priced: Problem) -> Solution | None:
             nonlocal reached
-            working = WorkingSet(priced, Subset.of(priced), 0.5, reached)
-            working.add_screened(gradient, float(np.vdot(far, far)))
-            if solver == "cvxpy":  # Ties can put too many rows near the planes for HiGHS at once.
-                solved = working.solve(solver)
-            else:
-                finish = solve_with_highs if solver == "whole" else simplex
-                solved = working.settle(finish(working.program))
-            if not solved:
+            try:
+                origin, working = ABSENT, _solve_program(priced, reached, screened, solver)
+            except Stalled as stalled:  # A plane near zero has met the rounding of its neighbours.
+                origin, rest = stalled.coef, less_plane(priced, stalled.coef)
+                working = _solve_program(rest, rest.start, screened, solver)
+            if working is None:
                 return None
             reached, solution = working.coef, working.solution(ABSENT)
+            if origin.size:
+                reached = reached + priced.conditioner.to_straightened(origin)
+                solution = moved(solution, origin)
             # A plane that is zero must not pick up the rounding of its neighbours' coefficients.
-            in_use = np.repeat(reached.reshape(planes.shape).any(axis=1), self.data.p)
-            return solution._replace(coef=np.where(in_use, solution.coef, 0.0))
+            in_use = reached.reshape(planes.shape).any(axis=1, keepdims=True)
+            coefs = np.where(in_use, solution.coef.reshape(planes.shape), 0.0)
+            return solution._replace(coef=_snapped(coefs, self.data.sizes).ravel())
 
         weights, own = self.data.row_weights * len(planes), len(self.extended.constraints.r)
         try:
@@ -172,6 +174,30 @@ class JointProgram:
             )
             solutions.append(part)
         return solutions
+
+
+def _solve_program(
+    problem: Problem, start: Floats, screened: tuple[Floats, float], solver: str
+) -> WorkingSet | None:
+    working = WorkingSet(problem, Subset.of(problem), 0.5, start)
+    working.add_screened(*screened)
+    if solver == "cvxpy":  # Ties can put too many rows near the planes for HiGHS at once.
+        solved = working.solve(solver)
+    else:
+        finish = solve_with_highs if solver == "whole" else simplex
+        solved = working.settle(finish(working.program))
+    return working if solved else None
+
+
+def _snapped(coefs: Floats, sizes: Floats) -> Floats:
+    """Make a coefficient zero, or its neighbour's, where twice the precision cannot tell."""
+    noise = DOUBLED_ROUNDING * (np.abs(coefs) @ sizes).max()
+    before = np.zeros(sizes.size)
+    for coef in coefs:
+        coef[(np.abs(coef) * sizes < noise) & (sizes > 0.0)] = 0.0
+        np.copyto(coef, before, where=(np.abs(coef - before) * sizes < noise) & (sizes > 0.0))
+        before = coef
+    return coefs
 
 
 def _nearest(distances: Floats, count: int) -> np.ndarray:
