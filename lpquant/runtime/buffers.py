@@ -11,35 +11,34 @@ from typing import Any
 
 import numpy as np
 
-# The allocator itself keeps smaller blocks than these. Idle blocks are kept up to a total.
-_LEAST_BYTES, _MOST_IDLE_BYTES = 2**17, 2**26
+# In 8-byte numbers. The allocator itself keeps smaller blocks, and 64 MB are kept here in all.
+_LEAST_SIZE, _MOST_KEPT = 2**14, 2**23
 
-_idle: list[np.ndarray] = []  # The longest idle comes first.
+# By capacity: each block, and the array that it was last lent as.
+_blocks: dict[int, list[tuple[np.ndarray, weakref.ref[np.ndarray]]]] = {}
 _lock = threading.Lock()
 
 
 def work_array(*shape: int, dtype: type = np.float64) -> Any:
     """Like `np.empty`, for 8-byte numbers. Its memory is lent again once no view of it is left."""
     size = math.prod(shape)
-    # No thread waits for the lock, so neither a finalizer nor a forked process can deadlock.
-    if not _LEAST_BYTES <= 8 * size <= _MOST_IDLE_BYTES // 2 or not _lock.acquire(blocking=False):
+    # No thread waits for the lock, so a process that was forked while it was held cannot hang.
+    if not _LEAST_SIZE <= size <= _MOST_KEPT // 2 or not _lock.acquire(blocking=False):
         return np.empty(shape, dtype)
     try:
-        capacity = 1 << (size - 1).bit_length()
-        fitting = [k for k, block in enumerate(_idle) if block.size == capacity]
-        block = _idle.pop(fitting[-1]) if fitting else np.empty(capacity)
+        block = _idle_block(capacity := 1 << (size - 1).bit_length())
+        loan: np.ndarray = np.frombuffer(block.data, dtype, size)  # Every view refers to this.
+        _blocks.setdefault(capacity, []).append((block, weakref.ref(loan)))
     finally:
         _lock.release()
-    loan: np.ndarray = np.frombuffer(block.data, dtype, size)  # Every view refers to this array.
-    weakref.finalize(loan, _give_back, block).atexit = False  # type: ignore[misc]
     return loan.reshape(shape)
 
 
-def _give_back(block: np.ndarray) -> None:
-    if _lock.acquire(blocking=False):
-        try:
-            _idle.append(block)
-            while sum(idle.nbytes for idle in _idle) > _MOST_IDLE_BYTES:
-                del _idle[0]
-        finally:
-            _lock.release()
+def _idle_block(capacity: int) -> np.ndarray:
+    kept = _blocks.get(capacity, [])
+    for k in range(len(kept) - 1, -1, -1):  # The last used is likeliest to be in the cache.
+        if kept[k][1]() is None:
+            return kept.pop(k)[0]
+    if capacity + sum(size * len(own) for size, own in _blocks.items()) > _MOST_KEPT:
+        _blocks.clear()  # A block that is on loan lives on with its array.
+    return np.empty(capacity)

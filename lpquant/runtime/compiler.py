@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba import types
+from numba import extending, types
 from numba.core import event
 
 from lpquant.runtime.kernel_cache import KernelCache
@@ -48,6 +48,11 @@ def kernel(
         return cast(Function, compiled)
 
     return compile_function
+
+
+def formula(function: Function) -> Function:
+    """A small function of numbers that stays plain Python, and that kernels can call too."""
+    return extending.register_jitable(function)
 
 
 def step(function: Function) -> Function:

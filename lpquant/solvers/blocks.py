@@ -63,7 +63,8 @@ class ArrayRows:
         ]
 
     def map(self, task: Callable[[Block], Result]) -> list[Result]:
-        return map_in_threads(task, self.blocks)
+        blocks = self.blocks
+        return [task(blocks[0])] if len(blocks) == 1 else map_in_threads(task, blocks)
 
 
 def residual_parts(block: Block, coef: Floats) -> tuple[Floats, Floats]:

@@ -37,6 +37,11 @@ class Observations:
         The sum of the weights, and their range.
     """
 
+    __slots__ = (
+        *("X", "_probe", "_sums", "heaviest", "in_memory", "lightest", "n", "names", "p", "rows"),
+        *("total_weight", "weights", "y"),
+    )
+
     def __init__(
         self,
         X: Floats,
@@ -161,6 +166,8 @@ class Problem(Observations):
         The least-squares coefficients of the straightened columns, as a first guess.
     """
 
+    __slots__ = ("conditioner", "extra", "gram", "start")
+
     def __init__(
         self,
         X: Floats,
@@ -181,8 +188,9 @@ class Problem(Observations):
             with np.errstate(all="ignore"):
                 self.gram = self.gram + self._sum_block(Block(extra.X, extra.y))
         self.conditioner = conditioner or condition(self.gram, self._sum_over_rows, names)
-        if self.gram[-1, -1] < math.inf and not (conditioner or self.conditioner.stages):
-            kernels.solve_normal_equations(self.conditioner.last, self.gram[-1], self.start)
+        products = self.gram[-1]
+        if products[-1] < math.inf and not (conditioner or self.conditioner.stages):
+            kernels.solve_normal_equations(self.conditioner.last, products, self.start)
 
     @classmethod
     def of(cls, loss: Loss, conditioner: Conditioner | None = None) -> "Problem":

@@ -17,4 +17,4 @@ def test_memory_is_lent_again_only_once_no_view_of_it_is_left():
 def test_idle_memory_is_bounded():
     arrays = [work_array(2**21) for _ in range(10)]
     arrays.clear()
-    assert 0 < sum(block.nbytes for block in buffers._idle) <= 2**26
+    assert 0 < sum(block.nbytes for own in buffers._blocks.values() for block, _ in own) <= 2**26

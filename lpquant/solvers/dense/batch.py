@@ -7,22 +7,34 @@ kernel fits the members in turn, and hands any that needs more care to `solve`.
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lpquant.errors import LpquantError
+from lpquant.runtime.buffers import work_array
 from lpquant.runtime.floats import ABSENT, Floats, Indices
 from lpquant.runtime.progress import pulse
+from lpquant.solvers import kernels
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.constants import MOST_ROWS_FOR_R_VERTEX, OPTIMAL, UNFINISHED
+from lpquant.solvers.constants import MOST_ROWS_FOR_R_VERTEX, OPTIMAL, TABLE_LINES, UNFINISHED
 from lpquant.solvers.dense.simplex import WORK_PER_RUN
 from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.loss import Loss
 from lpquant.solvers.problem import Problem
 
 _NO_MATRIX = np.empty((0, 0))
-# A fit takes about this many multiplications for each of its rows times its columns squared.
-_WORK_PER_FIT = 10
+# A fit takes about as long as (p + this)² multiplications for each of its rows.
+_OVERHEAD = 20
+
+
+class _Members(NamedTuple):
+    """The first three have a line for each member, or one line for all."""
+
+    y: Floats
+    weights: Floats
+    linear: Floats
+    spans: Indices
 
 
 class Batch:
@@ -78,53 +90,21 @@ class Batch:
         duals : ndarray, optional
             Zeros by member, tau and row, to be filled with the duals in [w(τ − 1), wτ].
         """
-        from lpquant.solvers.kernels.batch import fit_members
-
-        (n, p), shared = self.X.shape, spans is None
         count = max((len(own) for own in (spans, weights, y, linear) if own is not None), default=1)
-        spans = (
-            np.tile([0, n], (count, 1)) if spans is None else np.array(spans, np.int64, order="C")
+        members = _Members(
+            _lines(y, self.y),
+            _lines(weights, self.weights),
+            _lines(linear, np.zeros(self.X.shape[1])),
+            np.full((count, 2), [0, len(self.y)])
+            if spans is None
+            else np.array(spans, np.int64, order="C"),
         )
-        y, weights = _lines(y, self.y), _lines(weights, self.weights)
-        linear = _lines(linear, np.zeros(p))
-        coefs, statuses = np.full((count, len(taus), p), np.nan), np.full(count, UNFINISHED)
-
-        X, own_linear, own_start, rows = (
-            self.X,
-            linear,
-            start,
-            (_NO_MATRIX, _NO_MATRIX, ABSENT, 0.0),
-        )
-        if shared:
-            conditioner, X, columns, norms = self._conditioned
-            own_linear = np.ascontiguousarray(conditioner.straighten(linear))
-            own_start = None if start is None else conditioner.to_straightened(start)
-            rows = np.array(conditioner.last), columns, norms, conditioner.precision
-        sizes = spans[:, 1] - spans[:, 0]
-        work = _WORK_PER_FIT * len(taus) * p * p * sizes
-        suits = (
-            (sizes >= p) & (work <= 10 * WORK_PER_RUN * len(taus)) & (solver in ("auto", "simplex"))
-        )
-        if solver == "auto" or not shared:  # `solve` screens a large problem more cheaply.
-            suits &= sizes <= MOST_ROWS_FOR_R_VERTEX
-        members = np.flatnonzero(suits)
-        runs = np.flatnonzero(np.diff(np.cumsum(work[members]) // WORK_PER_RUN)) + 1
-        r_vertex = solver == "auto" and not linear.any()
-        plane = ABSENT if own_start is None else np.array(own_start, float)
-        out = coefs, np.empty((0, 0, 0)) if duals is None else duals, statuses
-        for run in np.split(members, runs):
-            given = X, y, weights, own_linear, spans, run, np.array(taus, float), plane, r_vertex
-            fit_members(*given, *rows, *out)
-            pulse()
-        if shared:
-            coefs = conditioner.from_straightened(coefs)
-
+        out = np.empty((0, 0, 0)) if duals is None else duals
+        coefs, statuses = self._together(members, spans is None, taus, start, solver, out)
         coefs[statuses != OPTIMAL] = np.nan
-        for k in np.flatnonzero(statuses == UNFINISHED):
-            span, own_duals = np.arange(*spans[k]), None if duals is None else duals[k]
-            own_y, own_weights, term = (lines[k % len(lines)] for lines in (y, weights, linear))
+        for k in np.flatnonzero(statuses == UNFINISHED).tolist():
             with suppress(LpquantError):
-                coefs[k] = self._alone(span, own_y, own_weights, term, taus, solver, own_duals)
+                coefs[k] = self._alone(members, k, taus, solver, out)
             pulse()
         return coefs
 
@@ -134,24 +114,65 @@ class Batch:
         straight, norms = conditioner.straighten(self.X), np.empty(len(self.y))
         return conditioner, straight, conditioner.whiten(straight, norms), norms
 
-    def _alone(
+    def _together(
         self,
-        rows: Indices,
-        y: Floats,
-        weights: Floats,
-        linear: Floats,
+        members: _Members,
+        all_rows: bool,
         taus: Sequence[float],
+        start: Floats | None,
         solver: str,
-        duals: Floats | None,
+        duals: Floats,
+    ) -> tuple[Floats, Indices]:
+        """The kernel's coefficients and statuses, in runs short enough for Ctrl-C."""
+        from lpquant.solvers.kernels.batch import fit_members
+
+        X, (n, p), r_vertex = self.X, self.X.shape, solver == "auto" and not members.linear.any()
+        plane = ABSENT if start is None else np.array(start, float)
+        shared: tuple[Any, ...] = _NO_MATRIX, _NO_MATRIX, ABSENT, 0.0, _NO_MATRIX
+        if all_rows:  # They are conditioned once, and measured once if the members start alike.
+            conditioner, X, columns, norms = self._conditioned
+            members = members._replace(
+                linear=np.ascontiguousarray(conditioner.straighten(members.linear))
+            )
+            at_start, plane = (
+                _NO_MATRIX,
+                conditioner.to_straightened(plane) if plane.size else plane,
+            )
+            if plane.size and len(members.y) == 1:
+                (at_start := work_array(TABLE_LINES, n)).fill(1.0)
+                kernels.measure(X, members.y[0], plane, 0, at_start, work_array(n))
+            shared = np.array(conditioner.last), columns, norms, conditioner.precision, at_start
+
+        # `solve` is the better for a large problem of its own, and for one that takes seconds.
+        sizes = members.spans[:, 1] - members.spans[:, 0]
+        most = n if all_rows and solver != "auto" else MOST_ROWS_FOR_R_VERTEX
+        most = min(most, WORK_PER_RUN // p**2) if solver in ("auto", "simplex") else 0
+        chosen = np.flatnonzero((p <= sizes) & (sizes <= most))
+        longest = int(sizes.max(initial=1, where=sizes <= most))
+        at_once = 1 + WORK_PER_RUN // (len(taus) * longest * (p + _OVERHEAD) ** 2)
+
+        coefs, statuses = np.zeros((sizes.size, len(taus), p)), np.full(sizes.size, UNFINISHED)
+        room = work_array(TABLE_LINES * longest)
+        task = np.array(taus, float), plane, r_vertex, *shared, room, coefs, duals, statuses
+        for first in range(0, chosen.size, at_once):
+            arguments: Any = X, *members, chosen[first : first + at_once], *task
+            fit_members(*arguments)
+            pulse()
+        return conditioner.from_straightened(coefs) if all_rows else coefs, statuses
+
+    def _alone(
+        self, members: _Members, k: int, taus: Sequence[float], solver: str, duals: Floats
     ) -> list[Floats]:
+        y, weights, linear = (lines[k % len(lines)] for lines in members[:3])
+        rows = np.arange(*members.spans[k])
         rows = rows[weights[rows] > 0.0] if weights.size else rows
         extra = Loss(self.X[:0], ABSENT, ABSENT, ABSENT, linear) if linear.any() else None
         problem = Problem(
-            self.X[rows], y[rows], weights[rows] if weights.size else None, None, extra
+            self.X[rows], y[rows], weights[rows] if weights.size else None, extra=extra
         )
         solutions = solve(problem, taus, solver)
-        for fit, out in zip(solutions, () if duals is None else duals, strict=False):
-            out[rows] = problem.row_weights * (fit.dual(problem) - (1.0 - fit.tau))
+        for t, fit in enumerate(solutions if duals.size else ()):
+            duals[k, t, rows] = problem.row_weights * (fit.dual(problem) - (1.0 - fit.tau))
         return [fit.coef for fit in solutions]
 
 

@@ -26,8 +26,7 @@ def sample_size(problem: Problem) -> float:
 
 def share_to_keep(problem: Problem, tau: float) -> float:
     """The share of the rows that may lie between the sample's plane and the optimum."""
-    columns_per_row = problem.p / sample_size(problem)
-    return 9.0 * math.sqrt(tau * (1.0 - tau) * columns_per_row) + 14.0 * columns_per_row
+    return kernels.share_within_error(tau, problem.p / sample_size(problem))
 
 
 def share_after_step(problem: Problem, step: float) -> float:

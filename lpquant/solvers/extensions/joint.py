@@ -5,6 +5,7 @@ makes their loss linear, and that is checked on all rows before a solution is re
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -177,7 +178,7 @@ class JointProgram:
 
 
 def _solve_program(
-    problem: Problem, start: Floats, screened: tuple[Floats, float], solver: str
+    problem: Problem, start: Floats, screened: tuple[Floats, Any], solver: str
 ) -> WorkingSet | None:
     working = WorkingSet(problem, Subset.of(problem), 0.5, start)
     working.add_screened(*screened)

@@ -33,6 +33,7 @@ with announced_compile():
         most_rows_to_pivot,
         move,
         radius_holding,
+        share_within_error,
         smooth_guess,
         split_rows,
         tail_of,

@@ -11,25 +11,40 @@ from lpquant.runtime.compiler import (
     INTEGER,
     MATRIX,
     REAL,
+    VECTOR,
     announced_compile,
     kernel,
     step,
 )
-from lpquant.runtime.floats import Floats, Indices
+from lpquant.runtime.floats import ROUNDING, Floats, Indices
 from lpquant.solvers import constants as c
 from lpquant.solvers import kernels as k
-from lpquant.solvers.constants import LOWER, NORM, OPTIMAL, RESIDUAL, UNBOUNDED, UNFINISHED, UPPER
+from lpquant.solvers.constants import (
+    LOWER,
+    NOISE,
+    NORM,
+    OPTIMAL,
+    RESIDUAL,
+    UNFINISHED,
+    UPPER,
+)
 from lpquant.solvers.kernels.products import add_dots
 
 # With no Python between the steps, screening pays from this many rows, and so many a column.
 _FEWEST_ROWS, _ROWS_PER_COLUMN = 200, 20
-# How often a vertex is checked on all rows, with more pivots in between.
-_MOST_CHECKS = 3
+# Each failed round doubles the radius within which rows are kept, and the last ones keep all.
+_SCREENED_ROUNDS, _MOST_ROUNDS = 3, 6
+# A failure costs less here than in the pipeline, so a start keeps only this much of its share.
+_BOLDNESS = 0.8
+
+# Whether to take Newton steps, from a plane that is far from the optimum or close to it.
+_NONE, _FAR, _CLOSE = range(3)
 
 # A member's X and y; its program's columns, table and linear term; its whitener and precision.
 Member = tuple[Floats, Floats, Floats, Floats, Floats, Floats, float]
 # The basis, its edges and its duals, and the coefficients.
 Vertex = tuple[Indices, Floats, Floats, Floats]
+CUBE = REAL[:, :, ::1]
 
 
 @step
@@ -41,41 +56,49 @@ def _take(lines: Floats, rows: Indices) -> Floats:
 
 @step
 def _descend(
-    member: Member, vertex: Vertex, linear: Floats, tail: float, close: bool, r_path: bool
+    member: Member, vertex: Vertex, linear: Floats, tau: float, radius: float, rule: int, guess: int
 ) -> int:
-    """Guess, screen and pivot, and record each row's side. A `tail` of zero screens nothing."""
+    """Keep the rows within the radius, guess and screen among them, pivot, and note the sides."""
     _, _, columns, whole_table, _, whitener, precision = member
     basis, edges, duals, _ = vertex
-    p, n = columns.shape
-    near, numbers, shift = np.empty(n, np.int64), np.empty(n, np.int64), np.zeros(p)
-    table, m, squares = whole_table, 0, 0.0
-    for i in range(n):
-        numbers[m] = i
-        m += table[UPPER, i] > table[LOWER, i]
-    if m < n:
-        columns, table = _take(columns, numbers[:m]), _take(table, numbers[:m])
-    while m > _FEWEST_ROWS and m > _ROWS_PER_COLUMN * p and abs(tail) * m >= 1.0:
-        radius, trial = k.smooth_guess(columns, table, linear, tail, close, shift), linear.copy()
-        band = k.band_around(radius, tail, c.SHARE_KEPT)
-        count, screened_squares = k.split_rows(columns, table, table[NORM], band, near, trial)
-        if not 0 < count <= c.MOST_SHARE_KEPT * m:
-            break
-        for i in range(m):
+    p, m = columns.shape
+    near, numbers, shift = np.empty(m, np.int64), np.arange(m), np.zeros(p)
+    table, squares, tail, first = whole_table, 0.0, k.tail_of(tau), True
+    while first or (guess != _NONE and m > max(_FEWEST_ROWS, _ROWS_PER_COLUMN * p, 1 / abs(tail))):
+        trial, count, screened_squares, band = linear.copy(), m, 0.0, (np.inf, np.inf)
+        if first and radius == np.inf:
+            near, numbers = numbers, near
+        else:
+            if not first:
+                radius = k.smooth_guess(columns, table, linear, tail, guess == _CLOSE, shift)
+                guess = _CLOSE
+            band = k.band_around(radius, tail, c.SHARE_KEPT)
+            count, screened_squares = k.split_rows(columns, table, table[NORM], band, near, trial)
+            if not (first or 0 < count <= c.MOST_SHARE_KEPT * m):
+                break
+        for i in range(0 if first else m):
             whole_table[RESIDUAL, numbers[i]] = table[RESIDUAL, i]
-        for i in range(count):
-            numbers[i] = numbers[near[i]]
-        columns, table = _take(columns, near[:count]), _take(table, near[:count])
-        linear, squares, tail = trial, squares + screened_squares, tail * m / count
-        m, close = count, True
+        kept = 0
+        for i in range(count):  # Rows of weight zero go too.
+            row = near[kept] = near[i]
+            numbers[kept] = row if first else numbers[row]
+            kept += table[UPPER, row] > table[LOWER, row]
+        if kept < m:
+            columns, table = _take(columns, near[:kept]), _take(table, near[:kept])
+        linear, squares, tail = trial, squares + screened_squares, tail * m / max(count, 1)
+        if (
+            kept < m and band[0] == band[1] == c.ALL_TIES
+        ):  # Magnified, tie-breakers are ordinary residuals.
+            for i in range(kept):
+                table[RESIDUAL, i], table[NOISE, i] = table[RESIDUAL, i] / c.TINY, ROUNDING
+        m, first = kept, False
 
     # The rows on the plane are the first basis. R's path has none, but an order of all the rows.
-    count = 0
+    count, r_path = 0, rule == c.BARRODALE_ROBERTS
     for i in range(m):
         near[count] = i
-        count += r_path or abs(table[RESIDUAL, i]) < c.ON_PLANE
-    rule, first_basis, order = c.STEEPEST_EDGE, near[:count], near[:0]
-    if r_path:
-        rule, first_basis, order = c.BARRODALE_ROBERTS, order, first_basis
+        count += r_path or (guess == _NONE and abs(table[RESIDUAL, i]) < c.ON_PLANE)
+    first_basis, order = near[: 0 if r_path else count], near[: count if r_path else 0]
     k.enter_rows(columns, table, first_basis, basis, edges)
     if r_path:
         k.along_coefficients(whitener, edges)
@@ -86,33 +109,6 @@ def _descend(
     for j in range(p if status == OPTIMAL else 0):
         basis[j] = numbers[basis[j]]
     return status
-
-
-@step
-def _verify(member: Member, vertex: Vertex, tilted: Floats, canonical: bool) -> tuple[int, bool]:
-    """Check the vertex on all rows, and pivot on if screening or rounding has misled.
-
-    Returns the status, and whether a dual is at its bound, which may mean several optima.
-    """
-    X, y, columns, table, linear, whitener, precision = member
-    basis, edges, duals, coef = vertex
-    p, fitted = basis.size, np.empty(y.size)
-    state, budget = (0.0, precision, basis, edges, duals, np.zeros(p)), k.pivot_budget(p)
-    for check in range(_MOST_CHECKS):
-        height = k.solve_basis_rows(X, y, basis, edges, whitener, coef, coef[:0])
-        _, on_plane = k.measure(X, y, coef, y.size, table, fitted)
-        found = k.pivot(columns, table, linear, *state, c.VERIFY, basis[:0], budget)
-        status, flat, imbalance = found[0], found[2] > 0, found[3]
-        if status != OPTIMAL or imbalance > c.DRIFT * precision:
-            if k.enter_rows(columns, table, basis.copy(), basis, edges):
-                break
-        elif (flat or on_plane > p) and _needs_restating(table, basis, height, flat):
-            break
-        elif check or not (flat and canonical):  # Among optima, the tilt chooses on all rows.
-            return OPTIMAL, flat
-        if k.pivot(columns, table, tilted, *state, c.STEEPEST_EDGE, basis[:0], budget)[0]:
-            break
-    return UNFINISHED, False
 
 
 @step
@@ -132,40 +128,46 @@ def _needs_restating(table: Floats, basis: Indices, height: float, flat: bool) -
 
 @step
 def _fit(
-    member: Member,
-    vertex: Vertex,
-    weights: Floats,
-    tau: float,
-    start: Floats,
-    close: bool,
-    screens: bool,
-    wants_r_vertex: bool,
+    member: Member, vertex: Vertex, tau: float, radius: float, guess: int, wants_r_vertex: bool
 ) -> int:
-    """One fit from the plane `start`, and again along R's path if that decides among optima."""
-    X, y, _, table, linear, _, precision = member
-    fitted, r_path = np.empty(y.size), False
-    while True:
-        k.fill_bounds(table, weights, tau)
-        k.measure(X, y, start, y.size, table, fitted)
-        tilted, tail = linear.copy(), k.tail_of(tau) if screens else 0.0
-        if not wants_r_vertex:
-            k.tilt(table, 0.0, precision, tilted)
-        status = _descend(member, vertex, tilted, tail, close, r_path)
+    """Solve and verify in turn, from the plane that the table's residuals are of."""
+    X, y, columns, table, linear, whitener, precision = member
+    basis, edges, duals, coef = vertex
+    p, fitted, rule, tilted = basis.size, np.empty(y.size), c.STEEPEST_EDGE, linear.copy()
+    if not wants_r_vertex:
+        k.tilt(table, 0.0, precision, tilted)
+    for attempt in range(1, _MOST_ROUNDS + 1):
+        status = _descend(member, vertex, tilted, tau, radius, rule, guess)
+        if status != OPTIMAL and radius == np.inf and guess == _NONE:
+            return status
+        radius, guess = 2.0 * radius if attempt < _SCREENED_ROUNDS else np.inf, _NONE
         if status == OPTIMAL:
-            status, flat = _verify(member, vertex, tilted, not wants_r_vertex)
-            if r_path or not (flat and wants_r_vertex):
-                return status
-            start, r_path = np.zeros(start.size), True
-        elif not screens:
-            return UNBOUNDED if status == UNBOUNDED else UNFINISHED
-        screens = False
+            height = k.solve_basis_rows(X, y, basis, edges, whitener, coef, coef[:0])
+        _, on_plane = k.measure(X, y, coef, y.size, table, fitted)
+        if status != OPTIMAL:
+            continue
+        state = columns, table, linear, 0.0, precision, basis, edges, duals, np.zeros(p)
+        status, _, flat, imbalance = k.pivot(*state, c.VERIFY, basis[:0], k.pivot_budget(p))
+        if status != OPTIMAL or imbalance > c.DRIFT * precision:
+            if rule == c.BARRODALE_ROBERTS:
+                break
+        elif (flat or on_plane > p) and _needs_restating(table, basis, height, flat > 0):
+            break
+        elif flat and wants_r_vertex and rule != c.BARRODALE_ROBERTS:  # There may be several.
+            rule, radius = c.BARRODALE_ROBERTS, np.inf
+            for i in range(y.size):
+                table[RESIDUAL, i] = 1.0
+            k.measure(X, y, np.zeros(p), y.size, table, fitted)
+        else:
+            return OPTIMAL
+    return UNFINISHED
 
 
 with announced_compile():
 
     @kernel(
         *(DESIGN, GIVEN_MATRIX, GIVEN_MATRIX, GIVEN_MATRIX, INTEGER[:, ::1], INDICES, GIVEN),
-        *(REAL[::1], FLAG, MATRIX, MATRIX, GIVEN, REAL, REAL[:, :, ::1], REAL[:, :, ::1], INDICES),
+        *(VECTOR, FLAG, MATRIX, MATRIX, GIVEN, REAL, MATRIX, VECTOR, CUBE, CUBE, INDICES),
     )
     def fit_members(
         all_X: Floats,
@@ -181,6 +183,8 @@ with announced_compile():
         columns: Floats,
         norms: Floats,
         precision: float,
+        at_start: Floats,
+        room: Floats,
         coefs: Floats,
         duals: Floats,
         statuses: Indices,
@@ -189,15 +193,17 @@ with announced_compile():
 
         `all_y`, `all_weights` and `all_linear` have one line for all members, or one for each.
         `whitener` to `precision` are of the conditioned rows; if empty, each span gets its own.
+        `at_start`, unless empty, is every member's table at `start`. `room` can hold any table.
         """
         p, conditioned = all_X.shape[1], whitener.size > 0
         basis, basis_duals, coef = np.empty(p, np.int64), np.empty(p), np.empty(p)
         vertex, least_squares = (basis, np.empty((p, p)), basis_duals, coef), np.zeros(p)
+        radii = np.full(taus.size, np.inf)
         for m in members:
             first, last = spans[m, 0], spans[m, 1]
             X, y, n = all_X[first:last], all_y[m % len(all_y)][first:last], last - first
             weights = all_weights[m % len(all_weights)][first:last]
-            table, linear = np.empty((c.TABLE_LINES, n)), np.zeros(p)
+            table, linear = room[: c.TABLE_LINES * n].reshape(c.TABLE_LINES, n), np.zeros(p)
             for i in range(norms.size):
                 table[NORM, i] = norms[i]
             if not conditioned:
@@ -214,14 +220,24 @@ with announced_compile():
             add_dots(whitener, all_linear[m % len(all_linear)], p, p, linear)
             member = X, y, columns, table, linear, whitener, precision
 
-            close = start.size > 0
-            follows = not close and m > 0 and first < spans[m - 1, 1] and statuses[m - 1] == OPTIMAL
+            follows = m > 0 and first < spans[m - 1, 1] and statuses[m - 1] == OPTIMAL
             for t in range(taus.size):
-                plane = start if close else coefs[m - 1, t] if follows else least_squares
-                screens = not follows
-                status = _fit(
-                    member, vertex, weights, taus[t], plane, close, screens, wants_r_vertex
-                )
+                k.fill_bounds(table, weights, taus[t])
+                plane, guess = least_squares, _FAR
+                if start.size:
+                    plane, guess = start, _CLOSE
+                elif follows:
+                    plane, guess = coefs[m - 1, t], _NONE
+                for j in range(p):
+                    coef[j] = plane[j]
+                for i in range(at_start.shape[1]):
+                    table[RESIDUAL, i], table[NOISE, i] = at_start[RESIDUAL, i], at_start[NOISE, i]
+                if not at_start.size:
+                    k.measure(X, y, coef, n, table, np.empty(n))
+                share = _BOLDNESS * k.share_within_error(taus[t], p / n)
+                if start.size and share < 0.5 and (m == members[0] or not at_start.size):
+                    radii[t] = max(k.radius_holding(table, share * n), c.ALL_TIES)
+                status = _fit(member, vertex, taus[t], radii[t], guess, wants_r_vertex)
                 statuses[m] = status
                 if status != OPTIMAL:
                     break

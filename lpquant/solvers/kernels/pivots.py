@@ -18,6 +18,7 @@ from lpquant.runtime.compiler import (
     MATRIX,
     REAL,
     VECTOR,
+    formula,
     kernel,
 )
 from lpquant.runtime.floats import ROUNDING, Floats, Indices
@@ -121,7 +122,7 @@ def along_coefficients(whitener: Floats, edges: Floats) -> None:
             edges[j, column] = (edges[j, column] - total) / whitener[j, j]
 
 
-@kernel(INTEGER)
+@formula
 def pivot_budget(p: int) -> int:
     """The pivots between two inversions of the basis, which clear the rounding of its updates."""
     return 200 + 10 * p

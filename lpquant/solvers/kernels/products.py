@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 
-from lpquant.runtime.compiler import GIVEN, GIVEN_MATRIX, INTEGER, MATRIX, REAL, VECTOR, kernel
+from lpquant.runtime.compiler import (
+    GIVEN,
+    GIVEN_MATRIX,
+    INTEGER,
+    MATRIX,
+    REAL,
+    VECTOR,
+    formula,
+    kernel,
+)
 from lpquant.runtime.floats import EPSILON, Floats
 from lpquant.solvers.constants import TINY
 
@@ -86,7 +95,7 @@ def inverse_factor(gram: Floats, whitener: Floats) -> float:
     return math.sqrt(largest)
 
 
-@kernel(REAL)
+@formula
 def precision_after(magnification: float) -> float:
     """The relative rounding in rows that were whitened with this magnification."""
     return EPSILON * (16.0 + 2.0 * magnification)

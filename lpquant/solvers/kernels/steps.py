@@ -8,11 +8,11 @@ from lpquant.runtime.compiler import (
     FLAG,
     GIVEN,
     INDICES,
-    INTEGER,
     MATRIX,
     PAIR,
     REAL,
     VECTOR,
+    formula,
     kernel,
 )
 from lpquant.runtime.floats import Floats, Indices
@@ -55,19 +55,25 @@ def tilt(table: Floats, screened_squares: float, precision: float, linear: Float
         linear[j] -= _TILT * precision * math.sqrt(squared_duals / (j + math.pi))
 
 
-@kernel(INTEGER)
+@formula
 def most_rows_to_pivot(p: int) -> int:
     """The size at which more screening would cost more than it saves the simplex."""
     return 6 * p if 6 * p * p > 8_000 else 8_000 // p
 
 
-@kernel(REAL)
+@formula
+def share_within_error(tau: float, columns_per_row: float) -> float:
+    """The share of the rows that may lie between the planes of a sample and of its population."""
+    return 9.0 * math.sqrt(tau * (1.0 - tau) * columns_per_row) + 14.0 * columns_per_row
+
+
+@formula
 def tail_of(tau: float) -> float:
     """The share of the rows on the emptier side of the optimum; negative if that is above it."""
     return tau if tau <= 0.5 else tau - 1.0
 
 
-@kernel(REAL, REAL, REAL)
+@formula
 def band_around(radius: float, tail: float, share: float) -> Band:
     """The band that holds `share` of the rows, with the whole of a tail that is much smaller."""
     if abs(tail) > 0.3 * share:
