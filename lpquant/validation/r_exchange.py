@@ -15,12 +15,17 @@ from lpquant.design import Design, resolve_column
 from lpquant.design.dates import Dates
 from lpquant.design.frames import per_row
 from lpquant.design.terms import names_in
-from lpquant.design.values import Basis, Factor, Logical, numbers, read_column
+from lpquant.design.value_labels import with_numbers
+from lpquant.design.values import Basis, Factor, Logical, Value, numbers, read_column
 from lpquant.models.model import Model
 from lpquant.runtime.floats import Floats
-from lpquant.validation.r_formula import Translation
+from lpquant.validation.r_formula import Step, Translation
 
 _DOUBLE = np.dtype("<f8")
+_JOIN_TERMS = {"(", "+", "-", "*", "/", "^", ":"}
+_COMPARE_TEXT = {"==", "!=", "%in%"}
+_TAKE_FACTORS = {"I", "factor", "as.factor", "ordered", "as.ordered", "relevel", "interaction"}
+_TAKE_FACTORS |= {"as.character"}
 
 
 class Reply(NamedTuple):
@@ -54,13 +59,15 @@ def write_request(
 
         given = None if weights is None else per_row(weights, "weights", frame, None)
         _write_numbers(file, [] if given is None else numbers(read_column(given, "weights")))
-        _write_numbers(file, [len(frame), len(spec.columns), len(spec.levels)])
-        for name in spec.columns:
-            _write_column(file, frame[resolve_column(frame, name)], name)
+        columns, codes = _columns(frame, spec.columns)
+        _write_numbers(file, [len(frame), len(columns), len(spec.levels)])
+        for column in columns:
+            _write_column(file, column)
         for levels in spec.levels.values():
             _write_texts(file, levels)
 
-        kinds, values, texts, keywords = zip(*_steps(design, frame, weights), strict=True)
+        steps = _with_codes(_steps(design, frame, weights), codes)
+        kinds, values, texts, keywords = zip(*steps, strict=True)
         _write_numbers(file, values)
         for field in (kinds, texts, keywords):
             _write_texts(file, field)
@@ -74,7 +81,7 @@ def read_reply(path: Path, taus: int, terms: int) -> Reply:
         return Reply(version, matrix, detail, coef, std_errors, _read_texts(file))
 
 
-def _steps(design: Design, frame: pd.DataFrame, weights: Any) -> list[Any]:
+def _steps(design: Design, frame: pd.DataFrame, weights: Any) -> list[Step]:
     spec = design.spec
     positions = {name: k for k, name in enumerate(spec.columns, start=1)}
     spoken_for = {*names_in([spec.model.response]), weights if isinstance(weights, str) else None}
@@ -82,8 +89,45 @@ def _steps(design: Design, frame: pd.DataFrame, weights: Any) -> list[Any]:
     return Translation(positions, dot).steps(spec.formula)
 
 
-def _write_column(file: IO[bytes], column: pd.Series, name: str) -> None:
-    value = read_column(column, name)
+def _columns(frame: pd.DataFrame, names: Iterable[str]) -> tuple[list[Value], dict[float, int]]:
+    """The columns, then the codes of those with value labels, and where each one's codes are."""
+    columns = []
+    for name in names:
+        column = frame[resolve_column(frame, name)]
+        columns.append(with_numbers(read_column(column, name), column, name, {}, learn=False))
+    codes: dict[float, int] = {}
+    for position, value in enumerate(columns.copy(), start=1):
+        if isinstance(value, Factor) and value.numbers is not None:
+            columns.append(numbers(value))
+            codes[position] = len(columns)
+    return columns, codes
+
+
+def _with_codes(steps: list[Step], codes: dict[float, int]) -> list[Step]:
+    """Give arithmetic the codes of a labelled column, since an R factor has none."""
+    steps = steps.copy()
+    undecided = {
+        k for k, step in enumerate(steps) if step.kind == "column" and step.number in codes
+    }
+    stack: list[range] = []  # the steps that make each value
+    for k, step in enumerate(steps):
+        arguments = [stack.pop() for _ in range(int(step.number))] if step.kind == "call" else []
+        own = range(arguments[-1].start if arguments else k, k + 1)
+        stack.append(own)
+        if not arguments or step.text in _JOIN_TERMS:
+            continue
+        if step.text in _TAKE_FACTORS:
+            undecided -= {argument.start for argument in arguments if len(argument) == 1}
+        elif step.text in _COMPARE_TEXT and any(steps[n].kind == "text" for n in own):
+            undecided -= set(own)
+        # Of the two sides of a formula, only the response is a number.
+        for n in undecided.intersection(arguments[-1] if step.text == "~" else own):
+            steps[n] = steps[n]._replace(number=codes[steps[n].number])
+            undecided.remove(n)
+    return steps
+
+
+def _write_column(file: IO[bytes], value: Value) -> None:
     if isinstance(value, Factor):
         _write_texts(file, ["text" if value.is_text else "factor", *value.levels])
         _write_numbers(file, np.where(value.codes < 0, np.nan, value.codes + 1.0))

@@ -136,6 +136,16 @@ def test_r_builds_the_same_matrix(r, data, formula):
     assert result.se_gap < 1e-6
 
 
+@pytest.mark.parametrize(
+    "terms", ["as.numeric(grade) + I(female == 1)", 'grade + I(female == "no") + log(grade):x']
+)
+def test_r_sees_the_codes_behind_value_labels(r, terms, request):
+    data = lq.read_table(request.config.rootpath / "tests/data/files/stata_labels.dta")
+    result = lq.check_with_r(f"y ~ {terms}", data)
+    assert result.ok
+    assert result.independent
+
+
 def test_names_and_levels_stay_text(r, data, tmp_path):
     code = f'file.create("{tmp_path.as_posix()}/ran")'
     data = data.rename(columns={"x": code}).replace({"g": {"b": f'"); {code}; ("'}})
