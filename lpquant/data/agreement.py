@@ -1,6 +1,7 @@
 """Read many files as one Dask DataFrame, and give each column one type that suits them all."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby
 from typing import Any
@@ -14,7 +15,7 @@ from dask.dataframe.utils import clear_known_categories
 
 from lpquant.data.computing import compute
 from lpquant.data.layout import NoRows, Request, match_names
-from lpquant.data.reader import read_table
+from lpquant.data.reader import read_file
 from lpquant.data.typed import UNNAMED_INDEX
 from lpquant.data.values import convert_columns
 from lpquant.errors import FileError
@@ -29,17 +30,15 @@ _PARTITION_BYTES = 2**28
 Types = dict[str, Any]  # None stands for a column that has no values in a file.
 
 
-def read_in_agreement(
-    folder_keys: Mapping[str, Any], request: Request, reading: dict[str, Any], is_parquet: bool
-) -> Any:
+def read_in_agreement(folder_keys: Mapping[str, Any], request: Request, is_parquet: bool) -> Any:
     """Partitions of the files that have rows, with a column for each key of their folders."""
     files = list(folder_keys)
     keys = pd.DataFrame(list(folder_keys.values()), files, dtype=object)
     keys.columns = match_names(list(keys), request)
-    keys = convert_columns(keys, Request(all_columns=False), None)
+    keys = convert_columns(keys, Request(wanted=()), None)
     keys = keys.astype({name: _type(column) or "float64" for name, column in keys.items()})
     alike = _alike_parquet(files, request) if is_parquet else None
-    read, pieces, meta = alike or _surveyed(files, request, reading)
+    read, pieces, meta = alike or _surveyed(files, request)
     keys = keys[[name for name in keys if name not in meta]]
     meta = clear_known_categories(meta.join(keys.iloc[:0].reset_index(drop=True)))
     owned = [(piece, keys.loc[[piece[0]]]) for piece in pieces]
@@ -99,17 +98,15 @@ def _from_arrow(table: Any) -> pd.DataFrame:
     return table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=gaps.get)
 
 
-def _surveyed(files: list[str], request: Request, reading: dict[str, Any]) -> Any:
-    """Read each file with `read_table`, and once beforehand to find its types."""
-    options = {"columns": request.wanted, "labels": request.labels, **reading}
-    options["all_columns"] = request.all_columns
-    seen = compute([delayed(_contents)(file, options) for file in files], "Checking the files")
+def _surveyed(files: list[str], request: Request) -> Any:
+    """Read each file as `read_table` does, and once beforehand to find its types."""
+    seen = compute([delayed(partial(_contents, request))(f) for f in files], "Checking the files")
     found = {file: own[0] for file, own in zip(files, seen, strict=True) if own}
     if not found:
         raise FileError(f"None of the files has any rows, from '{files[0]}' on.")
-    if "decimal" not in reading and len({own[1] for own in seen if own}) > 1:
+    if not request.decimal and len({own[1] for own in seen if own}) > 1:
         # One file's 1,5 tells what another's 1.200 means. A plain 1.5 is then an error.
-        return _surveyed(files, request, reading | {"decimal": ","})
+        return _surveyed(files, replace(request, decimal=","))
     types = {}
     for name in dict.fromkeys(name for own in found.values() for name in own):
         if request.all_columns or name in request.wanted:
@@ -118,13 +115,13 @@ def _surveyed(files: list[str], request: Request, reading: dict[str, Any]) -> An
             types[name] = _TEXT
     text = [name for name in types if types[name] == _TEXT and request.uses(name)]
     meta = pd.DataFrame(columns=list(types)).astype(types)
-    return _rows, [(file, options | {"text": text}, types) for file in found], meta
+    return _rows, [(file, replace(request, text=text), types) for file in found], meta
 
 
-def _contents(file: str, options: dict[str, Any]) -> tuple[Types, bool] | None:
+def _contents(request: Request, file: str) -> tuple[Types, bool] | None:
     """A file's types, and whether it shows decimal commas."""
     try:
-        frame = read_table(file, **options)
+        frame = read_file(file, request)
     except FileError as error:
         if isinstance(error.__cause__, NoRows):
             return None
@@ -133,8 +130,8 @@ def _contents(file: str, options: dict[str, Any]) -> tuple[Types, bool] | None:
     return (types, frame.attrs.get("decimal") == ",") if len(frame) else None
 
 
-def _rows(file: str, options: dict[str, Any], types: Types, names: list[str]) -> pd.DataFrame:
-    frame, types = read_table(file, **options), {name: types[name] for name in names}
+def _rows(file: str, request: Request, types: Types, names: list[str]) -> pd.DataFrame:
+    frame, types = read_file(file, request), {name: types[name] for name in names}
     found = {name: _type(frame[name]) for name in names if name in frame}
     if not all(name in found and _widest([found[name], own]) == own for name, own in types.items()):
         raise FileError(f"'{file}' has changed since it was first read. Read the files again.")

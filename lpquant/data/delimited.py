@@ -3,11 +3,9 @@
 import csv
 import io
 import re
-from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 from statistics import mode
 from typing import Any
 
@@ -39,10 +37,6 @@ class _Split:
     header_text: str
     body: list[list[str]]
 
-    @cached_property
-    def has_commas(self) -> bool:
-        return self.sep == ";" or any("," in cell for row in self.body for cell in row)
-
     def merit(self, request: Request) -> tuple[int, bool, bool, int]:
         width = len(self.header)
         splits = width > 1 and not is_data(self.header)
@@ -58,7 +52,7 @@ def read_delimited(content: bytes, path: str | None, request: Request) -> pd.Dat
     """The table, indexed by its rows' numbers. `content` is UTF-8, as is any file at `path`."""
     if b"\0" in content:
         raise FileError("It is not text. Save it as CSV, or give its --encoding.")
-    sample = content[:_SAMPLE_BYTES].decode("utf-8-sig", errors="ignore")
+    sample = content[:_SAMPLE_BYTES].decode(errors="ignore")
     split = split_top(sample, request)
     if is_data(split.header) and not count_matches(split.header, request.wanted):
         raise FileError("It has no header. Add one, or give --no-header for the names V1, V2, ...")
@@ -66,9 +60,17 @@ def read_delimited(content: bytes, path: str | None, request: Request) -> pd.Dat
         raise FileError("It has more names than cells in any row. Quote names with spaces.")
     header = [""] * _has_row_names(split, sample) + split.header
     mark = request.decimal or ("," if _has_decimal_commas(split) else ".")
-    as_text = [n for n in range(len(header)) if not request.decimal and _may_be_thousands(split, n)]
+    as_text = [] if request.decimal else _maybe_thousands(split, len(header))
     as_text += [n for n, cell in enumerate(header) if count_matches([cell], request.text)]
-    body = _read_body(content, path, split, len(header), as_text, mark)
+    try:
+        body = _read_body(content, path, split, len(header), as_text, mark)
+    except pd.errors.ParserError as error:
+        if long_row := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_long(split.header_row + int(long_row[1]), len(header)) from error
+        raise FileError(f"A quotation mark may be unclosed ({str(error).strip()}).") from error
+    body.index = pd.RangeIndex(len(body)) + split.header_row + 1
+    if (overflows := body.iloc[:, len(header) :].notna().any(axis=1)).any():
+        raise _too_long(overflows.idxmax(), len(header))
     return convert_columns(as_table(body, header, request), replace(request, sep=split.sep), mark)
 
 
@@ -91,10 +93,14 @@ def _split(lines: list[str], sep: str, request: Request) -> _Split:
     plain = [n for n, row in enumerate(rows) if any(row) and n not in comments]
     width = max((len(rows[n]) for n in plain), default=0)
     for row in (rows[n] for n in comments):  # NumPy's savetxt writes its header as a comment.
-        if row[0] == "#" and len(row) > width:
+        names = re.findall(r"[^\s,;|]+", " ".join(row).lstrip("#"))
+        if len(names) == width and (len(row) < width or row[0] == "#"):
+            row[:] = names  # NumPy does not put its separator between the names.
+        elif row[0] == "#" and len(row) > width:
             del row[0]
-        elif not count_matches(row[:1], request.wanted):
-            row[0] = _COMMENT_MARK.sub("", row[0])
+        elif row[0] != "#" and not count_matches(row[:1], request.wanted):
+            wanted = count_matches(names[:1], request.wanted)
+            row[0] = row[0].lstrip("# ") if wanted else _COMMENT_MARK.sub("", row[0])
     if request.header or not plain:
         start = find_header(rows, request.wanted, comments) + 1
         header = rows[start - 1]
@@ -117,54 +123,43 @@ def _has_row_names(split: _Split, text: str) -> bool:
 def _read_body(
     content: bytes, path: str | None, split: _Split, width: int, as_text: list[int], mark: str
 ) -> pd.DataFrame:
-    widest = max([width, *map(len, split.body)])
-    try:
-        body = _read_csv(
-            content,
-            path,
-            split.header_text,
+    def read(source: str | None = None, low_memory: bool = False, **options: Any) -> pd.DataFrame:
+        file = io.BytesIO(content)
+        file.seek(len(split.header_text.encode()))
+        return pd.read_csv(
+            source or file,
+            skiprows=1 if source else 0,
+            compression=None,
+            low_memory=low_memory,
             decimal=mark,
             sep=r"\s+" if split.sep == " " else split.sep,
-            names=range(widest),
-            dtype=dict.fromkeys(as_text, str),
+            names=range(max([width, *map(len, split.body)])),
             na_values=MISSING,
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
+            **EXACT_FLOATS | {"dtype": dict.fromkeys(as_text, str)} | options,
         )
-    except pd.errors.ParserError as error:
-        if long_row := re.search(r"fields in line (\d+)", str(error)):
-            raise _too_long(split.header_row + int(long_row[1]), width) from error
-        raise FileError(f"A quotation mark may be unclosed ({str(error).strip()}).") from error
-    body.index = pd.RangeIndex(len(body)) + split.header_row + 1
-    if widest > width and (overflows := body.iloc[:, width:].notna().any(axis=1)).any():
-        raise _too_long(overflows.idxmax(), width)
-    return body.iloc[:, :width]
-
-
-def _read_csv(content: bytes, path: str | None, header_text: str, **options: Any) -> pd.DataFrame:
-    start = len(header_text.encode()) + len(BOM_UTF8) * content.startswith(BOM_UTF8)
-
-    def read(source: str | None = None, **more: Any) -> pd.DataFrame:
-        file = io.BytesIO(content)
-        file.seek(start)
-        settings = {"compression": None, "low_memory": False, **options, **EXACT_FLOATS, **more}
-        return pd.read_csv(source or file, skiprows=int(bool(source)), **settings)
 
     body = None
     if len(content) > _SAMPLE_BYTES:
         # Blocks are twice as fast, but pandas warns if they disagree, so all get the first's types.
         # It uses several threads, but only on a path, where it might skip titles wrongly.
         with suppress(ValueError):
-            kinds = {n: dtype.kind for n, dtype in read(nrows=_TYPED_ROWS).dtypes.items()}
-            types = {n: float if kind in "if" else str for n, kind in kinds.items()}
-            body = read(_ONE_LINE.fullmatch(header_text) and path, dtype=types, low_memory=True)
-            body = as_integers(body, [n for n, kind in kinds.items() if kind == "i"])
+            top = read(nrows=_TYPED_ROWS)
+            types = {n: _block_type(column) for n, column in top.items()}
+            body = read(_ONE_LINE.fullmatch(split.header_text) and path, True, dtype=types)
+            body = as_integers(body, list(top.select_dtypes(int)))
     body = read() if body is None else body
     if long := long_columns(body):
         for n, cells in read(dtype=str, usecols=long).items():
             body[n] = body[n] if cells.str.contains("[.eE]", na=False).any() else cells
     return body
+
+
+def _block_type(top: pd.Series) -> Any:
+    """A few levels are read fastest as categories, and many slowest."""
+    return float if top.dtype.kind in "if" else "category" if top.nunique() < 100 else str
 
 
 def _has_decimal_commas(split: _Split) -> bool:
@@ -173,11 +168,15 @@ def _has_decimal_commas(split: _Split) -> bool:
     return split.sep == ";" and any(map(_DECIMAL_COMMA.fullmatch, cells))
 
 
-def _may_be_thousands(split: _Split, place: int) -> bool:
-    """Whether pandas must leave a column as text, because its 1.234 might mean 1234."""
-    cells = [row[place] for row in split.body if place < len(row) and row[place] not in MISSING]
-    dotted = split.has_commas or any("." in cell for cell in cells)
-    return dotted and all(map(EITHER_WAY.fullmatch, cells))
+def _maybe_thousands(split: _Split, width: int) -> list[int]:
+    """The columns that pandas must leave as text, because their 1.234 might mean 1234."""
+    has_commas = split.sep == ";" or any("," in cell for row in split.body for cell in row)
+    columns = zip_longest(*split.body, [""] * width, fillvalue="")
+    return [
+        n
+        for n, column in enumerate([cell for cell in own if cell not in MISSING] for own in columns)
+        if all(map(EITHER_WAY.fullmatch, column)) and (has_commas or "." in "".join(column))
+    ]
 
 
 def _too_long(row: object, width: int) -> FileError:

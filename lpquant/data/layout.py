@@ -3,17 +3,19 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
+from typing import Any
 
 import pandas as pd
 
-from lpquant.data.numbers import NUMERIC_DATE, as_integers, looks_numeric
-from lpquant.errors import FileError
+from lpquant.data.numbers import DATE, as_integers, looks_numeric
+from lpquant.errors import FileError, InputError
 
 HEADER_ROWS = 200
+_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 _ROW_NAME_HEADERS = ("", "Unnamed: 0", "rownames", "row.names", "...1")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
@@ -24,19 +26,33 @@ class NoRows(FileError):
     """A file holds no rows of data, which among many files is no error."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     """The arguments of `read_table`, with the labels among the `wanted` columns."""
 
-    wanted: Sequence[str] = ()
-    all_columns: bool = True
-    labels: Sequence[str] = ()
-    text: Sequence[str] = ()
+    wanted: Any = None
+    all_columns: bool = False
+    labels: Iterable[str] = ()
+    text: Iterable[str] = ()
     header: bool = True
     sep: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
+    row_numbers: bool = False
+
+    def __post_init__(self) -> None:
+        self.all_columns = self.all_columns or self.wanted is None
+        wanted, self.labels, self.text = (
+            [names] if isinstance(names, str) else list(map(str, () if names is None else names))
+            for names in (self.wanted, self.labels, self.text)
+        )
+        self.wanted = list(dict.fromkeys([*wanted, *self.labels]))
+        sep = self.sep = _SEPARATOR_NAMES.get(str(self.sep), self.sep)
+        if sep is not None and (len(str(sep).encode()) != 1 or sep in ('"', "\r", "\n")):
+            raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
 
     def uses(self, name: str) -> bool:
         return self.all_columns or bool(count_matches([name], self.wanted))
@@ -58,7 +74,7 @@ def choose_table(titles: list[str], top_rows: Callable[[str], Rows], request: Re
     return (best or titles)[0]
 
 
-def count_matches(cells: Sequence[str], wanted: Sequence[str]) -> int:
+def count_matches(cells: Sequence[str], wanted: Iterable[str]) -> int:
     """How many of the wanted names are among the cells."""
     return len(set(map(_key, wanted)) & set(map(_key, cells))) if wanted else 0
 
@@ -85,9 +101,8 @@ def find_header(rows: Rows, wanted: Sequence[str], comments: Sequence[int] = ())
         for n, count in enumerate(filled)
     ]
     likely = max(above, key=claims.__getitem__, default=first)
-    return max(
-        range(len(rows)), key=lambda n: (count_matches(rows[n], wanted), n == likely, filled[n])
-    )
+    merits = [(count_matches(row, wanted), n == likely, filled[n]) for n, row in enumerate(rows)]
+    return merits.index(max(merits))
 
 
 def is_data(cells: Sequence[str]) -> bool:
@@ -98,7 +113,6 @@ def is_data(cells: Sequence[str]) -> bool:
 def as_table(body: pd.DataFrame, header: Sequence[str], request: Request) -> pd.DataFrame:
     """Put the header on the rows, leaving out empty columns and R's row names."""
     names = [" ".join(cell.split()) for cell in header]
-    body = body.set_axis(range(body.shape[1]), axis=1)
     used = [n for n, name in enumerate(names) if name or body[n].notna().any()]
     if len(used) > 1 and names[used[0]] in _ROW_NAME_HEADERS and _names_rows(body[used[0]]):
         used = used[1:]
@@ -109,7 +123,7 @@ def as_table(body: pd.DataFrame, header: Sequence[str], request: Request) -> pd.
 def _names_rows(column: pd.Series) -> bool:
     """R's row names are distinct. pandas' row numbers repeat if stacked, and its dates are data."""
     cells = column.dropna()
-    if NUMERIC_DATE.fullmatch(str(cells.iloc[0]) if len(cells) else ""):
+    if len(cells) and re.fullmatch(DATE, str(cells.iloc[0])):
         return False
     return cells.is_unique or (cells.dtype.kind in "if" and bool((cells % 1 == 0).all()))
 
@@ -154,14 +168,11 @@ def trim_rows(body: pd.DataFrame) -> pd.DataFrame:
 
 def _without_gaps(body: pd.DataFrame) -> pd.DataFrame:
     filled = body.notna().sum(axis=1)
-    kept = body if filled.all() else body[filled > 0]
-    full = filled.index[filled > 1]
-    if len(full):
-        # Notes are lone cells of text, set off from the table by an empty row.
-        below = filled.loc[full[-1] + 1 :]
-        notes = body.loc[below.index[below > 0]].to_numpy(dtype=object).ravel()
-        notes = notes[pd.notna(notes)]
-        if len(notes) and below.iloc[0] == 0 and not any(looks_numeric(str(n)) for n in notes):
+    kept, full = body[filled > 0], filled.index[filled > 1]
+    # Notes are lone cells of text, set off from the table by an empty row.
+    if len(full) and full[-1] + 1 not in kept.index:
+        notes = kept.loc[full[-1] + 1 :].to_numpy(dtype=object)
+        if not any(looks_numeric(str(note)) for note in notes[pd.notna(notes)]):
             return kept.loc[: full[-1]]
     return kept
 

@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers and dates as people and spreadsheets write them."""
 
 import re
 from typing import Any
@@ -9,10 +9,11 @@ import pandas as pd
 _CURRENCY = r"[$€£¥₹]"
 # A column of such cells reads as decimals or as thousands, with nothing to tell which.
 EITHER_WAY = re.compile(r"\s*[-+]?([1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,3})\s*")
-_NUMBER_LIKE = re.compile(rf"\s*[-+−(<>]?{_CURRENCY}?\s?[.,]?[0-9][0-9.,'’\s]*([eE][-+]?[0-9]+)?")
-NUMERIC_DATE = re.compile(
-    r"[0-9]{1,4}(?:-[0-9]{1,2}-|/[0-9]{1,2}/|\.[0-9]{1,2}\.)[0-9]{1,4}(?:[ T].*)?"
-)
+NUMBER_LIKE = re.compile(rf"\s*[-+−(<>]?{_CURRENCY}?\s?[.,]?[0-9][0-9.,'’\s]*([eE][-+]?[0-9]+)?")
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+# What comes before the year in 31/12/2024, 31 Dec 2024 and Dec 31, 2024.
+DAY = rf"(?:[0-9][0-9]?(?:[-/.][0-9][0-9]?[-/.]|[- ]?{_MONTH}[- ]?)|{_MONTH} [0-9][0-9]?, )"
+DATE = rf"(?:{DAY}[0-9]{{2,4}}|[0-9]{{4}}[-/.][0-9][0-9]?[-/.][0-9][0-9]?)(?:[ T].*)?"
 LONG = 2**53  # From here on, floats merge neighbouring whole numbers.
 
 
@@ -30,12 +31,7 @@ def as_integers(frame: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
 
 def looks_numeric(cell: str) -> bool:
     """Whether a cell is a number in some notation."""
-    return bool(_NUMBER_LIKE.fullmatch(cell.strip().rstrip("%€)")))
-
-
-def are_quantities(cells: pd.Series) -> pd.Series:
-    """Which cells are numbers, perhaps with a short unit or mark, such as ``12 kg``."""
-    return cells.str.fullmatch(_NUMBER_LIKE.pattern + "[^0-9]{0,5}")
+    return bool(NUMBER_LIKE.fullmatch(cell.strip().rstrip("%€)")))
 
 
 def parse_numbers(cells: pd.Series, decimal: str) -> pd.Series:
@@ -52,8 +48,7 @@ def parse_numbers(cells: pd.Series, decimal: str) -> pd.Series:
         text = text.str.replace(f"[ \u00a0]?{_CURRENCY}[ \u00a0]?", "", regex=True)
     text = text.str.replace(r"^\(([0-9.,]+)\)$", r"-\1", regex=True)
     text = text.str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)
-    percent = text.str.endswith("%").all()
-    if percent:
+    if percent := text.str.endswith("%").all():
         text = text.str[:-1].str.strip()
     valid = text[text.str.fullmatch(rf"(?:{number}|[-+]?[Ii]nf)")]
     plain = valid.str.replace(group, "", regex=True).str.replace(decimal, ".")

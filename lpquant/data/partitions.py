@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from lpquant.data.reader import asking_for
+from lpquant.data.layout import Request
 from lpquant.data.sources import MOST_BYTES
 from lpquant.errors import FileError, InputError, import_extra
 
@@ -64,10 +64,11 @@ def read_partitions(
     import_extra("dask.dataframe", "dask")
     from lpquant.data.agreement import read_in_agreement
 
-    name, request = os.path.expanduser(path), asking_for(columns, all_columns, labels)
-    keys = _folder_keys(name, _files(name))
+    name = os.path.expanduser(path)
+    keys = {file: _folder_keys(Path(os.path.abspath(name)), Path(file)) for file in _files(name)}
     reading = {option: value for option, value in reading.items() if value is not None}
-    return read_in_agreement(keys, request, reading, not reading and all(map(_is_parquet, keys)))
+    request = Request(columns, all_columns, labels, **reading)
+    return read_in_agreement(keys, request, not reading and all(map(_is_parquet, keys)))
 
 
 @contextmanager
@@ -100,20 +101,12 @@ def connect(address: str | None) -> Iterator[None]:
         yield
 
 
-def _folder_keys(path: str, files: list[str]) -> dict[str, dict[str, str | None]]:
-    """For each file, what the folders such as year=2024 below the named one say of its rows."""
-    root = Path(os.path.abspath(path))
-    while not root.is_dir():
-        root = root.parent
-    keys = {}
-    for file in files:
-        pairs = (part.split("=", 1) for part in Path(file).parent.parts[len(root.parts) :])
-        keys[file] = {
-            unquote(pair[0]): None if pair[1] == _NULL_KEY else unquote(pair[1])
-            for pair in pairs
-            if len(pair) == 2
-        }
-    return keys
+def _folder_keys(named: Path, file: Path) -> dict[str, str | None]:
+    """What the folders such as year=2024 below the named one say of a file's rows."""
+    root = next(folder for folder in (named, *named.parents) if folder.is_dir())
+    folders = file.parent.parts[len(root.parts) :]
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+    return {key: None if value == _NULL_KEY else value for key, value in pairs}
 
 
 def _files(path: str) -> list[str]:
@@ -138,9 +131,8 @@ def _files_in(folder: Path) -> list[Path]:
         if file.is_file() and not any(map(_is_bookkeeping, file.relative_to(folder).parts))
     ]
     parquet = [file for file in files if _is_parquet(file)]
-    others = sorted(set(files) - set(parquet))
     # Leaving a file out, or reading an export beside its source, would change the fit in silence.
-    for file in others:
+    for file in sorted(set(files) - set(parquet)):
         if parquet or _suffix(file) not in _SUFFIXES:
             kind = "Parquet" if parquet else "CSV or Parquet"
             example = folder / f"*{(parquet or [Path('part.csv')])[0].suffix}"

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -15,7 +14,7 @@ from lpquant.data.sources import Source, decode, read_bytes, regular_file, unpac
 from lpquant.data.spss_sas import read_sas, read_spss
 from lpquant.data.typed import read_parquet, read_stata
 from lpquant.data.workbooks import read_workbook
-from lpquant.errors import FileError, InputError, LpquantError
+from lpquant.errors import FileError, LpquantError
 
 # How each format's files start, its reader, and the options that apply to it.
 _FORMATS: dict[str, tuple[bytes, Any, str]] = {
@@ -27,7 +26,6 @@ _FORMATS: dict[str, tuple[bytes, Any, str]] = {
     "SAS": (rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB", read_sas, "encoding"),
     "text": (rb"", None, "sep decimal encoding header"),
 }
-_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 def read_table(
@@ -86,19 +84,14 @@ def read_table(
     0  1200.5     310.5
     1   980.0       NaN
     """
-    sep = _SEPARATOR_NAMES.get(str(sep), sep)
-    if sep is not None and (not isinstance(sep, str) or len(sep.encode()) != 1 or sep in '"\r\n'):
-        raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
+    options = header, sep, decimal, encoding, sheet, row_numbers
+    return read_file(path, Request(columns, all_columns, labels, text, *options))
 
-    request = replace(
-        asking_for(columns, all_columns, labels),
-        text=_names(text), header=header, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet,
-    )  # fmt: skip
+
+def read_file(path: Source, request: Request) -> pd.DataFrame:
     try:
         frame = _read(path, request)
-        return frame if row_numbers else frame.reset_index(drop=True)
+        return frame if request.row_numbers else frame.reset_index(drop=True)
     except Exception as error:  # Each format's library has errors of its own for a damaged file.
         if isinstance(error, LpquantError) and not isinstance(error, FileError):
             raise
@@ -107,16 +100,6 @@ def read_table(
             raise FileError(f"{name} does not fit in memory. Read it with Dask instead.") from error
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise FileError(f"Cannot read {name}: {cause}") from error
-
-
-def asking_for(columns: Iterable[str] | None, all_columns: bool, labels: Iterable[str]) -> Request:
-    labels = _names(labels)
-    wanted = list(dict.fromkeys([*_names(() if columns is None else columns), *labels]))
-    return Request(wanted, all_columns or columns is None, labels)
-
-
-def _names(names: Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def _read(path: Source, request: Request) -> pd.DataFrame:
@@ -132,5 +115,5 @@ def _read(path: Source, request: Request) -> pd.DataFrame:
         content = decode(content, request.encoding).encode()
         return read_delimited(content, regular_file(path) if content == stored else None, request)
     frame = read(content, request)
-    frame = frame.set_axis(match_names(_names(frame.columns), request), axis=1)
+    frame = frame.set_axis(match_names(list(map(str, frame)), request), axis=1)
     return frame if kind == "Excel" else frame.set_axis(frame.index + 1)

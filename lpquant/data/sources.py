@@ -43,12 +43,17 @@ def unpack(content: bytes) -> bytes:
     for signature, decompress in _DECOMPRESSORS.items():
         if content.startswith(bytes.fromhex(signature)):
             return _read(decompress(io.BytesIO(content)))
-    return _unzip(content) if is_zip(content) else content
-
-
-def is_zip(content: bytes) -> bool:
-    """Whether the bytes are a ZIP archive, as every Excel workbook is."""
-    return content.startswith(b"PK\x03\x04")
+    if not content.startswith(b"PK\x03\x04"):
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        _check_size(sum(member.file_size for member in archive.infolist()))
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+        names = [name for name in names if not name.endswith(("/", ".DS_Store"))]
+        if "[Content_Types].xml" in names:
+            return content
+        if len(names) != 1:
+            raise FileError(f"It is an archive of {len(names)} files. Unpack it, and name one.")
+        return _read(archive.open(names[0]))
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
@@ -56,7 +61,7 @@ def decode(content: bytes, encoding: str | None = None) -> str:
     remedy = "Save it as CSV in UTF-8, or give its --encoding."
     if encoding is not None:
         try:
-            return content.decode(encoding)
+            return content.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeError) as error:
             raise FileError(f"It is not {encoding} text ({error}). {remedy}") from error
     # A table is no prose, so a judgement of how natural it looks would refuse or garble it. With no
@@ -67,18 +72,6 @@ def decode(content: bytes, encoding: str | None = None) -> str:
     if match is None:
         raise FileError(f"It is not UTF-8, UTF-16 or Windows-1252 text. {remedy}")
     return str(match)
-
-
-def _unzip(content: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        _check_size(sum(member.file_size for member in archive.infolist()))
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-        names = [name for name in names if not name.endswith(("/", ".DS_Store"))]
-        if "[Content_Types].xml" in names:
-            return content
-        if len(names) != 1:
-            raise FileError(f"It is an archive of {len(names)} files. Unpack it, and name one.")
-        return _read(archive.open(names[0]))
 
 
 def _read(file: Any) -> bytes:

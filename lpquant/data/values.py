@@ -1,47 +1,39 @@
 """Give each column of text its type: numbers, logicals, dates or levels."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from lpquant.data.layout import Request
-from lpquant.data.numbers import LONG, NUMERIC_DATE, are_quantities, parse_numbers
+from lpquant.data.numbers import DATE, DAY, LONG, NUMBER_LIKE, parse_numbers
 from lpquant.errors import FileError
 
 MISSING = ["", ".", "NA", "N/A", "n/a", "#N/A", "#NV", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
 MISSING += [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]  # Stata's extended codes
-_LOGICAL = {"true": True, "false": False}
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_NO_CENTURY = rf"[0-9][0-9]?(?:[-/.][0-9][0-9]?[-/.]|[- ]?{_MONTH}[- ]?)[0-9][0-9](?:[ T].*)?"
-_DATE = rf"(?:{NUMERIC_DATE.pattern}|.{{0,30}}\b[A-Za-z]{{3,9}}\b.{{0,30}}[0-9]{{4}}|{_NO_CENTURY})"
+_QUANTITY = NUMBER_LIKE.pattern + "[^0-9]{0,5}"  # perhaps with a short unit or mark, as in 12 kg
+_NO_CENTURY = rf"{DAY}[0-9][0-9](?:[ T].*)?"
+_DATE = rf"(?:{DATE}|.{{0,30}}\b[A-Za-z]{{3,9}}\b.{{0,30}}[0-9]{{4}})"
 _OFFSET = r":[0-9.]+ ?(Z|[-+][0-9]{2}:?(?:[0-9]{2})?)$"
-_DATE_FORMATS = ["%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y"]
+_DATE_FORMATS = ["%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y"]
 _DATE_FORMATS += ["%B %d, %Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
 _MOST_QUANTITY_LEVELS = 20
 _AS_LABELS = "If the column holds labels, use it in factor(), or name it in labels=."
 
 
-@dataclass
 class _TextColumn:
     """A column held as its distinct cells, so that each is parsed once."""
 
-    name: str
-    rows: pd.Index
-    codes: np.ndarray
-    cells: pd.Series
-    stored: pd.Series  # the cells that a workbook holds as numbers
-
-    @classmethod
-    def of(cls, name: str, column: pd.Series) -> "_TextColumn":
-        codes, distinct = pd.factorize(column)
+    def __init__(self, name: str, column: pd.Series) -> None:
+        self.name, self.rows = name, column.index
+        self.codes, distinct = pd.factorize(column)
         cells = pd.Series(distinct).astype(str).str.strip()
         if cells.str.contains("[^ -~]").any():  # An accent may be stored in its letter or after it.
             cells = cells.str.normalize("NFC")
+        self.cells = cells[~cells.isin(MISSING)]
         held = enumerate(distinct if distinct.dtype == object else ())
-        stored = cells.iloc[[n for n, cell in held if type(cell) in (int, float)]].astype(object)
-        return cls(name, column.index, codes, cells[~cells.isin(MISSING)], stored.astype(float))
+        # The cells that a workbook holds as numbers are not parsed.
+        self.stored = pd.Series({n: c for n, c in held if type(c) in (int, float)}, dtype=float)
 
     @cached_property
     def readings(self) -> dict[str, pd.Series]:
@@ -71,40 +63,27 @@ def convert_columns(frame: pd.DataFrame, request: Request, parsed_mark: str | No
     """
     labels, sep = request.labels, request.sep
     strict = set(frame if request.all_columns else request.wanted)
-    texts = [
-        _TextColumn.of(str(name), column)
-        for name, column in frame.items()
-        if column.dtype == object or isinstance(column.dtype, pd.StringDtype)
-    ]
+    texts = [_TextColumn(str(name), c) for name, c in frame.items() if c.dtype.kind == "O"]
     # The marks that other columns prove. An unused "1,2" may be a list, except among semicolons.
-    witnesses = [text for text in texts if sep == ";" or text.name in strict]
-    proven = {
-        text.own_mark
-        for text in witnesses
-        if text.own_mark and text.name not in labels and text.readings[text.own_mark].notna().all()
-    }
+    witnesses = [t for t in texts if (sep == ";" or t.name in strict) and t.name not in labels]
+    proven = {t.own_mark for t in witnesses if t.own_mark and not t.readings[t.own_mark].hasnans}
     floats = (c for name, c in frame.items() if c.dtype.kind == "f" and name not in labels)
-    if (
-        parsed_mark
-        and (texts or parsed_mark == ",")
-        and any((column > np.floor(column)).any() for column in floats)
-    ):
+    has_fractions = ((column > np.floor(column)).any() for column in floats)
+    if parsed_mark and (texts or parsed_mark == ",") and any(has_fractions):
         proven.add(parsed_mark)
 
     converted = frame.copy(deep=False)
     if sep and proven == {","}:
         converted.attrs["decimal"] = ","  # It holds for the other files of a folder too.
     for text in texts:
-        if text.name in request.text:
-            converted[text.name] = text.spread(text.cells)
-            continue
+        values = text.cells
         try:
-            mark = request.decimal or text.own_mark or _shared_mark(text, proven, sep)
-            values = _typed(text, mark, text.name in labels)
+            if text.name not in request.text:
+                mark = request.decimal or text.own_mark or _shared_mark(text, proven, sep)
+                values = _typed(text, mark, text.name in labels)
         except FileError:
             if text.name in strict and text.name not in labels:
                 raise
-            values = text.cells
         converted[text.name] = text.spread(values)
     return converted
 
@@ -137,15 +116,15 @@ def _typed(text: _TextColumn, mark: str, is_label: bool) -> pd.Series:
             return cells if is_label else numbers
         whole = pd.Series([int(cell) for cell in cells], cells.index)  # Python's, beyond 64 bits
         return whole if whole.dtype == object else whole.convert_dtypes()
-    if cells.str.lower().isin(list(_LOGICAL)).all():
-        return cells.str.lower().map(_LOGICAL)
+    if cells.str.lower().isin(["true", "false"]).all():
+        return cells.str.lower() == "true"
     if is_label:
         return cells
     if cells.isin(["T", "F"]).all():  # as in R's read.csv
         return cells == "T"
     numeric = text.readings["."].notna() | text.readings[","].notna()
     if len(cells) > _MOST_QUANTITY_LEVELS:
-        numeric |= are_quantities(cells) & ~cells.str.fullmatch(_DATE)
+        numeric |= cells.str.fullmatch(_QUANTITY) & ~cells.str.fullmatch(_DATE)
     if numeric.mean() > 0.5 or (numeric.any() and text.spread(numeric).dropna().mean() >= 0.5):
         raise text.error(
             numbers.isna(),

@@ -11,7 +11,6 @@ from xml.etree.ElementTree import XML
 import pandas as pd
 
 from lpquant.data.layout import HEADER_ROWS, Request, as_table, choose_table, find_header, trim_rows
-from lpquant.data.sources import is_zip
 from lpquant.data.values import convert_columns
 from lpquant.errors import FileError, import_extra
 
@@ -67,7 +66,7 @@ def _top_rows(sheet: Any) -> list[list[str]]:
 
 def _uncalculated(content: bytes, title: str) -> Iterator[tuple[int, int]]:
     """The row and column of each formula that a script wrote, which calamine cannot tell."""
-    if not (is_zip(content) and b"xl/_rels/workbook.xml.rels" in content):
+    if not (content.startswith(b"PK") and b"xl/_rels/workbook.xml.rels" in content):
         return
     archive = zipfile.ZipFile(io.BytesIO(content))
     book = archive.read("xl/workbook.xml")

@@ -63,6 +63,15 @@ def test_stata_periods_are_statas_numbers(period):
     assert fit.coef[period] == pytest.approx(1.984187711)
 
 
+def test_pandas_still_lists_each_stata_variables_format_and_labels():
+    """The reader needs these two private lists."""
+    frame = pd.DataFrame({"day": pd.to_datetime(["2020-01-01"]), "g": 1})
+    options = {"convert_dates": {"day": "td"}, "value_labels": {"g": {1: "one"}}}
+    with pd.read_stata(saved(frame.to_stata, write_index=False, **options), iterator=True) as file:
+        file.read()
+        assert (file._fmtlist[0], file._lbllist) == ("%td", ["", "g"])
+
+
 def test_stata_dates():
     moments = pd.to_datetime(pd.Series(["1955-03-01 12:30:01", None]))
     frame = pd.DataFrame({"day": moments.dt.normalize(), "moment": moments})

@@ -259,6 +259,16 @@ def test_no_header_shows_which_sign_separates(text):
     assert read(text, header=False, columns=["V1", "V2", "V3"]).to_numpy().tolist() == [[1.5, 2.5]]
 
 
+@pytest.mark.parametrize("text", ["# x y\n1\t2\n", "# x,y\n1 2\n", "#x y\n1 2\n", "#x,y\n1,2\n"])
+def test_a_commented_header_may_be_spaced_unlike_the_rows(text):
+    assert read(text, columns=["x", "y"]).to_dict("list") == {"x": [1], "y": [2]}
+
+
+@pytest.mark.parametrize("day", ["31 Jan 2020", "31JAN2020"])
+def test_dates_with_named_months_under_an_empty_heading(day):
+    assert read(f",y\n{day},1\n")["V1"].tolist() == [pd.Timestamp("2020-01-31")]
+
+
 def test_a_first_row_that_starts_with_a_hash_is_no_comment():
     assert read("#N/A,1\n2,3\n", header=False)["V2"].tolist() == [1, 3]
 
@@ -290,6 +300,7 @@ def test_times_keep_their_offset(cells, expected):
     ("text", "cause"),
     [
         *[(f"y,d\n1,{d}\n", "no century") for d in ("25/12/65", "25.12.65 10:00", "25-Dec-65")],
+        *[(f"y,d\n1,{d}\n", "no century") for d in ("25 December 65", '"Dec 25, 65"')],
         ("y,d\n1,2024-01-01 12:00Z\n2,2024-01-01 12:00\n", "row 3.*no offset"),
         ("# columns: x y\n1 2\n3 4\n", "more names"),
     ],
