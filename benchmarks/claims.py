@@ -9,11 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from math import nan
 from time import perf_counter
-from typing import NamedTuple
 
 from benchmarks.processes import Timing, workers
 from benchmarks.race import LONGEST_WAIT, Settings
-from benchmarks.tables import duration
+from benchmarks.tables import Claim, duration
 from benchmarks.workloads import Workload, synthetic
 
 _STATSMODELS_SCRIPT = """
@@ -22,13 +21,6 @@ print(smf.quantreg("foodexp ~ income", pandas.read_csv(sys.argv[1])).fit(0.5).su
 """
 _COMMAND_LINE = "from lpquant.cli import main; main()"
 _FIRST_FIT = "import lpquant; lpquant.rq_fit([[1, 0], [1, 1], [1, 3]], [1, 2, 2])"
-
-
-class Claim(NamedTuple):
-    name: str
-    measured: float
-    limit: float
-    detail: str = ""
 
 
 def _fits(work: Workload, processes: int, budget: float) -> list[Timing]:

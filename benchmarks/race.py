@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.cases import EXPECTED_SECONDS, Case
 from benchmarks.peers import PYTHON_MODULES, R_PACKAGES, peer_of
 from benchmarks.processes import Timing, workers
-from benchmarks.tasks import loss
+from benchmarks.tasks import loss, lpquant_call
 from benchmarks.workloads import Workload
 
 EXACT = 1e-6  # The excess loss up to which an interior-point answer counts as the optimum.
@@ -34,11 +34,12 @@ class Settings:
 
 @dataclass(frozen=True)
 class Race:
-    """`excess` is each contender's loss over the least, minus 1."""
+    """`excess` is each contender's loss over the least, minus 1. `lp_rows` is cvxpy's share."""
 
     case: Case
     timings: dict[str, Timing]
     excess: dict[str, float]
+    lp_rows: int | None
 
     @property
     def rival(self) -> str | None:
@@ -108,7 +109,8 @@ def race(case: Case, work: Workload, settings: Settings) -> Race:
     least = min(filter(math.isfinite, losses.values()), default=math.nan)
     # An interior-point answer can be below the optimum by breaking a constraint a little.
     least = losses.get("lpquant", least) if case.task == "constraints" else least
-    return Race(case, timings, {name: value / least - 1 for name, value in losses.items()})
+    lp_rows = lpquant_call("cvxpy", work)().certificate.lp_rows if case.task == "cvxpy" else None
+    return Race(case, timings, {name: value / least - 1 for name, value in losses.items()}, lp_rows)
 
 
 def _is_hopeless(contender: str, case: Case, work: Workload, patience: float) -> bool:

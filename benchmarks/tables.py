@@ -5,15 +5,12 @@ import platform
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import psutil
 
 from benchmarks.peers import PYTHON_MODULES
 from benchmarks.race import EXACT, Race
-
-if TYPE_CHECKING:
-    from benchmarks.claims import Claim
 
 _TITLES = {"main": "Fits", "variants": "Other quantiles and columns", "features": "Features"}
 _LEGEND = (
@@ -22,6 +19,13 @@ _LEGEND = (
     f"long, or is known to crash, is skipped. † marks a loss more than {EXACT:g} above the least. "
     "Memory is the peak resident size during one call, above what the process held before."
 )
+
+
+class Claim(NamedTuple):
+    name: str
+    measured: float
+    limit: float
+    detail: str = ""
 
 
 def figure(value: float) -> str:
@@ -64,7 +68,8 @@ def _verdict(met: bool, judged: bool) -> str:
 def ratio_row(race: Race, judged: bool) -> list[str]:
     """Work, lpquant's time, the rival, its time, the ratio, the floor and the verdict."""
     case, rival, ratio = race.case, race.rival, race.ratio
-    ours = [case.name, _time(race, "lpquant")]
+    given = "" if race.lp_rows is None else f", given {race.lp_rows:,} rows"
+    ours = [case.name + given, _time(race, "lpquant")]
     if rival is None or ratio is None:
         return [*ours, "", "", "", f"{case.floor:g}", ""]
     bound = "> " if race.timings[rival].at_least else ""
@@ -106,7 +111,7 @@ def _machine(peers: frozenset[str]) -> str:
     )
 
 
-def report(races: list[Race], claims: list["Claim"], peers: frozenset[str], quick: bool) -> str:
+def report(races: list[Race], claims: list[Claim], peers: frozenset[str], quick: bool) -> str:
     parts = [_machine(peers), _LEGEND]
     if quick:
         parts.append("**A quick run: the data are cut down, so no floor is judged.**")

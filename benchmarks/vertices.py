@@ -1,6 +1,6 @@
 """Among several optima, how often is lpquant's vertex the one that R quantreg returns?
 
-python -m benchmarks.vertices RSCRIPT    # on small designs of whole numbers
+python -m benchmarks.vertices RSCRIPT    # on small designs of whole numbers, and with factors
 """
 
 import subprocess
@@ -100,7 +100,22 @@ def _whole_number_problem(seed: int) -> RandomProblem:
     return RandomProblem(X, y, float(rng.choice([0.25, 0.5, 0.75])), None, "auto", ())
 
 
+def _factor_problem(seed: int) -> RandomProblem:
+    """As real data often is: 20 to 400 rows, a continuous response and regressor, two factors."""
+    rng = np.random.default_rng([seed, 2])
+    while True:
+        n, levels = rng.integers(20, 400), rng.integers(2, 6, 2)
+        dummies = [rng.integers(count, size=(n, 1)) == np.arange(1, count) for count in levels]
+        X = np.column_stack([np.ones(n), rng.uniform(18, 80, n).round(1), *dummies])
+        if np.linalg.matrix_rank(X) == X.shape[1]:
+            break
+    y = (X @ rng.normal(size=X.shape[1]) + 5 * rng.lognormal(size=n)).round(3)
+    return RandomProblem(X, y, float(rng.choice([0.25, 0.5, 0.5, 0.75])), None, "auto", ())
+
+
 if __name__ == "__main__":
-    fits = [lq.rq_fit(q.X, q.y, q.tau) for q in map(_whole_number_problem, range(4_000))]
-    tied = {seed: fit.coef.to_numpy() for seed, fit in enumerate(fits) if not fit.unique}
-    compare_with_r(sys.argv[1], tied, _whole_number_problem)
+    for problem_of, count in [(_whole_number_problem, 4_000), (_factor_problem, 1_000)]:
+        print(problem_of.__doc__)
+        fits = [lq.rq_fit(q.X, q.y, q.tau) for q in map(problem_of, range(count))]
+        tied = {seed: fit.coef.to_numpy() for seed, fit in enumerate(fits) if not fit.unique}
+        compare_with_r(sys.argv[1], tied, problem_of)

@@ -41,11 +41,14 @@ class Comparison:
         ``seconds``, the solver's time without imports, compiling or building the design.
     not_unique : tuple of float
         The quantiles with several optima, where a gap in coefficients need not be an error.
+    lp_rows : dict
+        By tau, how many rows cvxpy was given; 0 if HiGHS failed and the simplex solved instead.
     """
 
     coef: pd.DataFrame
     table: pd.DataFrame
     not_unique: tuple[float, ...]
+    lp_rows: dict[float, int]
     model: Model = field(repr=False)
 
     @property
@@ -55,10 +58,11 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        """How to read the gaps."""
+        """What solved the LP, and how to read the gaps."""
         taus = ", ".join(f"{tau:.12g}" for tau in self.not_unique)
         tied = f"The optimum is not unique at tau = {taus}, so a coef_gap need not be an error."
-        return ["excess_loss and coef_gap are measured from the LP."] + [tied] * bool(taus)
+        gaps = "excess_loss and coef_gap are measured from the LP."
+        return [*_describe_lp(self.lp_rows, self.model.nobs), gaps] + [tied] * bool(taus)
 
     def render(self, format: str = "text") -> str:
         """Write two tables as text, markdown, latex or html; or their join as csv or json."""
@@ -115,6 +119,8 @@ class Comparison:
 def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = None) -> Comparison:
     """Fit by the exact LP in cvxpy, by BFGS on the check loss, and by least squares.
 
+    cvxpy is given the whole LP up to 2,000 rows, and above that the rows that screening keeps.
+
     Parameters
     ----------
     formula : str
@@ -141,7 +147,7 @@ def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = 
     problem = model.problem
     _load_solvers()
 
-    coefs, rows, not_unique = {}, {}, []
+    coefs, rows, not_unique, lp_rows = {}, {}, [], {}
     with Progress("Comparing", total=2 * len(taus)) as progress:
         mean, mean_seconds = _timed(partial(solve_least_squares, problem))
         for level in taus:
@@ -149,6 +155,7 @@ def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = 
             progress.advance()
             near, near_seconds = _timed(partial(solve_bfgs, problem, level))
             progress.advance()
+            lp_rows[level] = exact.certificate.lp_rows
             not_unique += [] if exact.unique else [level]
             for method, coef, seconds in (
                 ("lp", exact.solution.coef, exact_seconds),
@@ -163,8 +170,24 @@ def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = 
         coef=pd.DataFrame(coefs.values(), index, list(model.terms)),
         table=pd.DataFrame(rows.values(), index),
         not_unique=tuple(not_unique),
+        lp_rows=lp_rows,
         model=model,
     )
+
+
+def _describe_lp(lp_rows: dict[float, int], n: int) -> list[str]:
+    given, notes = sorted({count for count in lp_rows.values() if count}), []
+    if given == [n]:
+        notes.append(f"cvxpy was given the whole LP, all {n:,} rows.")
+    elif given:
+        counts = " to ".join(f"{count:,}" for count in sorted({given[0], given[-1]}))
+        notes.append(
+            f"cvxpy was given the {counts} rows that screening kept, and its answer was checked "
+            f"on all {n:,}."
+        )
+    if failed := ", ".join(f"{tau:.12g}" for tau, count in lp_rows.items() if not count):
+        notes.append(f"HiGHS found no optimum at tau = {failed}, so the simplex solved the LP.")
+    return notes
 
 
 def _measure(problem: Problem, coef: np.ndarray, exact: Any) -> dict[str, float]:

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -91,3 +92,14 @@ def test_the_table_measures_its_own_coefficients_with_weights():
 
 def test_several_optima_are_reported():
     assert "not unique" in repr(lq.compare("y ~ 1", {"y": [1, 2, 3, 4]}, 0.5))
+
+
+def test_the_printout_says_what_cvxpy_was_given(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(3_000, 2)), columns=["y", "x"])
+    assert "the whole LP, all 500 rows" in repr(lq.compare("y ~ x", data[:500], 0.5))
+    result = lq.compare("y ~ x", data, 0.5)
+    assert 2 < result.lp_rows[0.5] < 3_000
+    assert f"the {result.lp_rows[0.5]:,} rows that screening kept" in repr(result)
+    monkeypatch.setattr("highspy.Highs.run", lambda _: None)
+    assert "so the simplex solved" in " ".join(lq.compare("y ~ x", data[:500], 0.5).notes)

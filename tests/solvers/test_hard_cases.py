@@ -189,3 +189,12 @@ def test_noise_at_the_level_of_rounding(seed):
     coef = rng.normal(size=6)
     y = X @ coef + 10.0 ** rng.uniform(-14.5, -12) * rng.normal(size=400)
     assert_allclose(lq.rq_fit(X, y, rng.choice([1e-6, 0.1, 0.5])).coef, coef, atol=1e-11)
+
+
+def test_a_face_on_which_rounding_picks_the_vertex_of_r():
+    """R gives kindB 39963 or 45231, as the unit of age changes. Both are optima, and so is ours."""
+    data, formula = pd.read_csv(FILES / "other_vertex.csv"), "y ~ age + rep + kind"
+    fit = lq.rq(formula, data)
+    assert not fit.unique
+    assert_allclose(fit.coef, [170324.1436, -6.767279, -51563.3110, 45231, 82519.0880], rtol=1e-5)
+    assert lq.check(formula, data, [170324.1436, -6.767279, -51563.3110, 39962.5740, 82519.0880])

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from lpquant.errors import InputError, SolverError
-from lpquant.runtime.floats import ABSENT, DOUBLED_ROUNDING, ROUNDING, Floats
+from lpquant.runtime.floats import ABSENT, EPSILON, ROUNDING, Floats
+from lpquant.runtime.limits import has_room_for
 from lpquant.solvers.blocks import Block
 from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.dense.highs import solve_with_highs
@@ -27,6 +28,11 @@ from lpquant.solvers.solution import Solution
 # The joint program is dense. These keep it within minutes and within a few gigabytes.
 MOST_JOINT_COLUMNS, MOST_JOINT_CELLS = 2_000, 10**8
 _ATTEMPTS = 4
+# Coefficients that differ by under this share of the largest plane differ by the rounding of sums
+# in twice the precision.
+_SAME_COEFFICIENT = 2.0**10 * EPSILON**2
+# A joint fit holds up to this many arrays with a value for each quantile and row.
+WORK_ARRAYS = 8
 
 
 class JointProgram:
@@ -52,6 +58,11 @@ class JointProgram:
         """
         data, taus = self.data, np.array([start.tau for start in starts])
         _check_size(len(taus), data.p, 0)
+        if not has_room_for(8 * WORK_ARRAYS * len(taus) * data.n):
+            raise InputError(
+                f"A joint fit of {len(taus):,} quantiles to {data.n:,} rows needs more memory than "
+                "is free. Use fewer tau, or predict(rearrange=True)."
+            )
         constraints = self._constraints(ordered_at)
         planes = np.array([self.conditioner.to_straightened(start.coef) for start in starts])
         residuals = self._residuals(planes)
@@ -192,7 +203,7 @@ def _solve_program(
 
 def _snapped(coefs: Floats, sizes: Floats) -> Floats:
     """Make a coefficient zero, or its neighbour's, where twice the precision cannot tell."""
-    noise = DOUBLED_ROUNDING * (np.abs(coefs) @ sizes).max()
+    noise = _SAME_COEFFICIENT * (np.abs(coefs) @ sizes).max()
     before = np.zeros(sizes.size)
     for coef in coefs:
         coef[(np.abs(coef) * sizes < noise) & (sizes > 0.0)] = 0.0

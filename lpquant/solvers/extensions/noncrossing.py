@@ -17,10 +17,11 @@ import numpy as np
 
 from lpquant.errors import CollinearError, SolverError
 from lpquant.runtime.floats import ROUNDING, Floats, Indices
+from lpquant.runtime.limits import has_room_for
 from lpquant.runtime.progress import pulse
 from lpquant.solvers.dense.highs import MOST_ROWS_FOR_WHOLE_LP
 from lpquant.solvers.dense.screening import draw_sample, sample_size
-from lpquant.solvers.extensions.joint import MOST_JOINT_COLUMNS, JointProgram
+from lpquant.solvers.extensions.joint import MOST_JOINT_COLUMNS, WORK_ARRAYS, JointProgram
 from lpquant.solvers.extensions.separate import Extended
 from lpquant.solvers.problem import Observations, Problem
 from lpquant.solvers.restating import moved, near_zero
@@ -57,7 +58,9 @@ def _jointly(
     order = _Order(data.X, joint.norms, separate)
     plain = not (extended.penalty.any() or extended.constraints.r.size)
     long = max(_LONG_RUN, np.sqrt(data.n) / 12) <= count <= MOST_JOINT_COLUMNS / data.p
-    guessed = plain and long and order.guess(data)
+    guessed = (
+        plain and long and has_room_for(8 * WORK_ARRAYS * count * data.n) and order.guess(data)
+    )
     if not guessed and data.n > _WORTH_SAMPLING * sample_size(data):
         X, y, weights, _ = draw_sample(extended.problem)
         with suppress(CollinearError, SolverError):  # The sample only saves time.
