@@ -17,7 +17,8 @@ from .models.fits import QuantileFit, QuantileFits
 from .models.groups import rq_by
 from .models.lasso_path import lasso_path, lasso_path_fit
 from .models.linear_programs import linear_program
-from .models.ols import LeastSquaresFit, ols, ols_fit
+from .models.mean_fit import LeastSquaresFit
+from .models.ols import ols, ols_fit
 from .models.process import QuantileProcess, rq_process
 from .models.rq import quantile, rq, rq_fit
 from .models.tables import regression_table

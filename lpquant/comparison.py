@@ -15,7 +15,6 @@ from lpquant.models.arrays import as_taus
 from lpquant.models.model import Model
 from lpquant.models.plots import draw_curves
 from lpquant.models.rq import fit_model
-from lpquant.models.uncertainty import describe_rows
 from lpquant.report import Table
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.bfgs import solve_bfgs
@@ -80,7 +79,7 @@ class Comparison:
             }
         ).rename_axis(["tau", "term"])
         losses = self.table.assign(seconds=[float(f"{time:.2g}") for time in self.table["seconds"]])
-        tables = Table(coef, [title, describe_rows(self.model)]), Table(losses, (), self.notes)
+        tables = Table(coef, [title, self.model.describe_rows()]), Table(losses, (), self.notes)
         return "\n\n".join(table.render(format) for table in tables)
 
     def plot(
@@ -107,7 +106,7 @@ class Comparison:
             if method in _CURVE_KINDS
         ]
         lines.append((self.coef.xs("ols", level="method").iloc[0], "ols", None))
-        return draw_curves(self.model, lines, x, at, **options)
+        return draw_curves(self, lines, x, at, **options)
 
     def __repr__(self) -> str:
         return self.render()

@@ -18,7 +18,10 @@ Solver = Annotated[
 ]
 Se = Annotated[
     str | None,
-    Option(metavar="NAME", help="Standard errors: nid (the default), iid, ker, rank or boot."),
+    Option(
+        metavar="NAME",
+        help="Standard errors: auto (the default), nid, pooled, iid, ker, rank or boot.",
+    ),
 ]
 Level = Annotated[float | None, Option(help="The confidence level. The default is 0.95.")]
 Cluster = Annotated[str | None, Option(metavar="COLUMN", help="Cluster the standard errors.")]
@@ -167,16 +170,17 @@ def _term_and_label(text: str) -> tuple[str, str | None]:
 
 
 def _print(summary: Any, format: str, paper_layout: dict[str, Any] | None) -> None:
-    from lpquant.models.tables import members, not_unique, regression_table
+    from lpquant.models.protocol import caveat_of
+    from lpquant.models.tables import regression_table
 
     dropped = dropped_rows(summary.fit.dropped)
     if paper_layout is not None:
         show(regression_table(summary, **paper_layout), format, dropped)
         return
     table = summary.to_table()
-    losses = ", ".join(f"{one.objective:.14g}" for one in members(summary.fit))
+    losses = ", ".join(f"{one.objective:.14g}" for one in summary.fit.members)
     table = replace(table, heading=[*table.heading, f"Check loss: {losses}"])
-    show(table, format, [*dropped, *not_unique(summary.fit)])
+    show(table, format, [*dropped, *caveat_of(summary.fit)])
 
 
 def _plot(summary: Any, path: Path, kind: str | None, x: str | None, shown: dict[str, Any]) -> None:

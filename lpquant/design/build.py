@@ -20,7 +20,7 @@ from lpquant.design.layout import fill
 from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
-from lpquant.design.terms import Model, expand, has_dot, names_in
+from lpquant.design.terms import Terms, expand, has_dot, names_in
 from lpquant.design.values import is_missing
 from lpquant.errors import InputError
 
@@ -157,7 +157,7 @@ def build_design(formula: str, data: Any, *, weights: Any = None) -> Design:
     return assemble(learn_spec(formula, model, sample), sample)
 
 
-def bind(formula: str, frame: pd.DataFrame, weights: Any) -> tuple[Model, tuple[str, ...]]:
+def bind(formula: str, frame: pd.DataFrame, weights: Any) -> tuple[Terms, tuple[str, ...]]:
     """Expand the formula for this frame, and tell its columns from the constants T, F and pi."""
     others: tuple[str, ...] = ()
     if has_dot(formula):

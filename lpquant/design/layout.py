@@ -11,7 +11,7 @@ import numpy as np
 
 from lpquant.design.contrasts import coding, contrast_of
 from lpquant.design.limits import check_size, zero_matrix
-from lpquant.design.terms import Model
+from lpquant.design.terms import Terms
 from lpquant.errors import InputError
 from lpquant.runtime.threads import map_in_threads
 
@@ -51,7 +51,7 @@ class Block:
 
 
 def lay_out(
-    model: Model, levels: Mapping[str, tuple[str, ...]], suffixes: Mapping[str, tuple[str, ...]]
+    model: Terms, levels: Mapping[str, tuple[str, ...]], suffixes: Mapping[str, tuple[str, ...]]
 ) -> tuple[Block, ...]:
     """Code each factor by R's rule (Chambers and Hastie, Statistical Models in S, 2.4.1).
 

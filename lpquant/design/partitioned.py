@@ -1,5 +1,6 @@
 """One encoding for all partitions of a Dask DataFrame, learned in at most one pass."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
 from lpquant.design.syntax import Node
-from lpquant.design.terms import Model
+from lpquant.design.terms import Terms
 from lpquant.design.values import Factor
 from lpquant.errors import InputError, import_extra
 
@@ -99,7 +100,7 @@ def _may_hold_text(dtype: Any) -> bool:
 class _Survey:
     """Gathers one usable row for each level. The code for data in memory then learns from those."""
 
-    model: Model
+    model: Terms
     columns: tuple[str, ...]
     weights: str | None
 
@@ -141,3 +142,16 @@ class _Survey:
             if isinstance(dtype, pd.CategoricalDtype) and examples[label].dtype.kind in "iufb":
                 examples[label] = examples[label].astype("category")
         return self.of_partition(examples)[0], sum(rows for _, rows in found)
+
+
+def by_partition(frame: Any, function: Callable[[pd.DataFrame], Any]) -> Any:
+    """`function` of each partition. The result lines up with `frame`, as `assign` needs."""
+    return frame.map_partitions(function, meta=function(frame._meta), enforce_metadata=False)
+
+
+def map_encoded(function: Callable[..., Any], spec: Spec, newdata: Any) -> Any:
+    """`function` of each partition's design, offset and index."""
+    if not isinstance(getattr(newdata, "_meta", None), pd.DataFrame):
+        raise InputError(f"The new data must be a Dask DataFrame, not a {type(newdata).__name__}.")
+    frame = newdata[[resolve_column(newdata._meta, name) for name in spec.variables]]
+    return by_partition(frame, lambda partition: function(*spec.encode(partition)))

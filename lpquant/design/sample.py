@@ -12,7 +12,7 @@ from lpquant.design.evaluate import Evaluator
 from lpquant.design.frames import per_row, row_name
 from lpquant.design.limits import check_size
 from lpquant.design.syntax import Node
-from lpquant.design.terms import Model
+from lpquant.design.terms import Terms
 from lpquant.design.values import (
     Basis,
     Factor,
@@ -38,7 +38,7 @@ class Sample:
     counted: np.ndarray | None  # complete, and of positive weight
 
 
-def take_sample(model: Model, evaluator: Evaluator, weights: Any) -> Sample:
+def take_sample(model: Terms, evaluator: Evaluator, weights: Any) -> Sample:
     frame = evaluator.frame
     check_size(len(frame), len(model.variables) - 1)
     values = evaluator.variables(model.variables)

@@ -17,7 +17,7 @@ from lpquant.design.layout import Block, fill, lay_out
 from lpquant.design.sample import Sample, quantities, screen, unusable_rows
 from lpquant.design.scope import Rows
 from lpquant.design.syntax import Name
-from lpquant.design.terms import Model
+from lpquant.design.terms import Terms
 from lpquant.design.values import Basis, Factor, Logical, Value, is_missing
 from lpquant.errors import InputError, warn
 
@@ -46,7 +46,7 @@ class Spec:
     has_intercept: bool
     variables: tuple[str, ...]
     levels: Mapping[str, tuple[str, ...]] = field(repr=False)
-    model: Model = field(repr=False)
+    model: Terms = field(repr=False)
     columns: tuple[str, ...] = field(repr=False)  # all that the formula names, on either side
     blocks: tuple[Block, ...] = field(repr=False)
     memory: dict[tuple[str, str], Any] = field(repr=False)
@@ -135,7 +135,7 @@ class Spec:
         return np.sum(offsets, axis=0, dtype=float) if offsets else None
 
 
-def learn_spec(formula: str, model: Model, sample: Sample, rows: int | None = None) -> Spec:
+def learn_spec(formula: str, model: Terms, sample: Sample, rows: int | None = None) -> Spec:
     """Fix the levels and the columns. `rows` counts all rows, if the sample is only a part."""
     counted = sample.counted
     rows = rows or (len(sample.evaluator.frame) if counted is None else int(counted.sum()))

@@ -12,7 +12,7 @@ _Items = list[Node | Group | str]
 
 
 @dataclass(frozen=True)
-class Model:
+class Terms:
     """A formula with its operators and its dot expanded.
 
     A variable is a column or a call, such as log(x); a term is a product of variables.
@@ -81,7 +81,7 @@ def _holds_dot(items: _Items) -> bool:
 
 
 @lru_cache(maxsize=128)
-def expand(formula: str, columns: tuple[str, ...] = ()) -> Model:
+def expand(formula: str, columns: tuple[str, ...] = ()) -> Terms:
     """Expand the formula. A dot stands for those of `columns` that the response does not use."""
     from lpquant.design.algebra import expand_terms  # imports formulaic, which is slow to load
 
@@ -101,7 +101,7 @@ def expand(formula: str, columns: tuple[str, ...] = ()) -> Model:
     kept = tuple(term for term in terms if not is_call(term[0], "offset"))
     if not kept and not skeleton.has_intercept:
         raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
-    return Model(response, kept, offsets, skeleton.has_intercept, variables)
+    return Terms(response, kept, offsets, skeleton.has_intercept, variables)
 
 
 @dataclass

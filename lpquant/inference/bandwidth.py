@@ -1,10 +1,10 @@
 """How far to look on either side of tau when estimating the density of the response there."""
 
 import math
-
-from scipy.special import ndtri
+from statistics import NormalDist
 
 BANDWIDTHS = {"hall-sheather": "Hall-Sheather", "bofinger": "Bofinger"}
+_NORMAL = NormalDist()
 
 
 def bandwidth(tau: float, n: int, rule: str = "hall-sheather") -> float:
@@ -15,12 +15,12 @@ def bandwidth(tau: float, n: int, rule: str = "hall-sheather") -> float:
     >>> round(bandwidth(0.5, 235), 10)
     0.1574393314
     """
-    z = float(ndtri(tau))
+    z = _NORMAL.inv_cdf(tau)
     density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
     shape = density**2 / (2 * z * z + 1)
     if rule == "bofinger":
         return (4.5 * shape**2 / n) ** (1 / 5)
-    return (1.5 * float(ndtri(0.975)) ** 2 * shape / n) ** (1 / 3)
+    return (1.5 * _NORMAL.inv_cdf(0.975) ** 2 * shape / n) ** (1 / 3)
 
 
 def inner_bandwidth(tau: float, n: int, rule: str = "hall-sheather") -> float:

@@ -2,28 +2,24 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from lpquant.errors import LpquantError
 from lpquant.inference.clusters import Clusters, cluster_sums
-from lpquant.inference.covariance import Spread
+from lpquant.inference.covariance import Covariance, NotEstimable, Variance
 from lpquant.inference.densities import adaptive_density_at_zero, heavily_tied
-from lpquant.inference.sums import NotEstimable, column_norms, conditioned, rank_scores
+from lpquant.inference.methods import Method
+from lpquant.inference.sums import column_norms, conditioned, dual_scores
 from lpquant.runtime.floats import ROUNDING, Floats
 from lpquant.runtime.progress import Progress
 from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers.dense.batch import Batch
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
-
-SCHEMES = {
-    "xy": "pairs bootstrap",
-    "wxy": "exponential-weights bootstrap",
-    "wild": "wild bootstrap",
-    "gradient": "wild gradient bootstrap",
-}
 
 # Draws are made in batches of about this many random numbers, each batch from its own stream.
 _BATCH_NUMBERS, _LARGEST_BATCH = 2**17, 100
@@ -44,31 +40,65 @@ class Replicates(NamedTuple):
 Refit = Callable[[Floats], Replicates]
 
 
-def bootstrap_spread(
+def bootstrap_variance(
     problem: Problem,
     solution: Solution,
     root: Floats,
-    scheme: str,
-    draws: int,
-    seed: int,
+    method: Method,
     clusters: Clusters | None,
-) -> Spread:
+) -> Variance:
     """The sample covariance of the replicates. The draws depend on the seed, but not on tau."""
-    refit = refit_for(problem, solution, root, scheme, clusters)
-    width = problem.n if clusters is None else clusters.count
-    size = min(max(_BATCH_NUMBERS // problem.n, 1), _LARGEST_BATCH)
+    refit = refit_for(problem, solution, root, method.bootstrap, clusters)
+    threaded = problem.n * problem.p >= _THREADED_SIZE
+    title = f"Resampling at tau = {solution.tau:g}"
+    batches = _resample(refit, method, problem.n, clusters, title, threaded)
+    return _variance(problem, solution, batches, root)
+
+
+def refit_covariance(
+    refit: Callable[[Floats], Floats],
+    coefs: Floats,
+    weights: Floats,
+    method: Method,
+    clusters: Clusters | None,
+) -> Covariance:
+    """The bootstrap of any estimator: what `refit` makes of random multiples of the weights."""
+
+    def batch(numbers: Floats) -> Replicates:
+        found = np.full((len(numbers), coefs.size), np.nan)
+        for line, multipliers in zip(found, numbers, strict=True):
+            by_row = multipliers if clusters is None else multipliers[clusters.codes]
+            with suppress(LpquantError):
+                line[:] = refit(weights * by_row).ravel()
+        return Replicates(found)
+
+    batches = _resample(batch, method, weights.size, clusters, "Resampling", threaded=False)
+    draws = np.concatenate([own.coefs for own in batches]).reshape(-1, *coefs.shape)
+    variances = []
+    for moves in (draws - coefs).swapaxes(0, 1):
+        units = np.nan_to_num(np.abs(moves)).max(axis=0)
+        variances.append(_sample_variance(moves / np.where(units, units, 1.0), np.diag(units)))
+    df = weights.size - coefs.shape[1] if clusters is None else clusters.count - 1
+    description = f"{method}, {clusters.count:,} clusters" if clusters else str(method)
+    replicates = min(method.draws, df + 1 if clusters else method.draws)
+    return Covariance(variances, df, ["boot"] * len(coefs), description, None, replicates)
+
+
+def _resample(
+    refit: Refit, method: Method, n: int, clusters: Clusters | None, title: str, threaded: bool
+) -> list[Replicates]:
+    width, draws = n if clusters is None else clusters.count, method.draws
+    size = min(max(_BATCH_NUMBERS // n, 1), _LARGEST_BATCH)
 
     def run_batch(start: int) -> Replicates:
-        generator = np.random.default_rng([seed, start])
-        replicates = refit(random_numbers(generator, scheme, min(size, draws - start), width))
-        progress.advance(len(replicates.coefs))
+        generator, count = np.random.default_rng([method.seed, start]), min(size, draws - start)
+        replicates = refit(random_numbers(generator, method.bootstrap, count, width))
+        progress.advance(count)
         return replicates
 
     starts = range(0, draws, size)
-    threaded = problem.n * problem.p >= _THREADED_SIZE
-    with Progress(f"Resampling at tau = {solution.tau:g}", total=draws) as progress:
-        batches = map_in_threads(run_batch, starts) if threaded else list(map(run_batch, starts))
-    return _spread(problem, solution, batches, root)
+    with Progress(title, total=draws) as progress:
+        return map_in_threads(run_batch, starts) if threaded else list(map(run_batch, starts))
 
 
 def random_numbers(generator: np.random.Generator, scheme: str, draws: int, width: int) -> Floats:
@@ -90,16 +120,14 @@ def refit_for(
     problem: Problem, solution: Solution, root: Floats, scheme: str, clusters: Clusters | None
 ) -> Refit:
     """How one fit turns draws into replicates."""
-    batch, weights = (
-        Batch(problem.X, problem.y, problem.weights, problem.conditioner),
-        problem.row_weights,
-    )
+    batch = Batch(problem.X, problem.y, problem.weights, problem.conditioner)
+    weights = problem.row_weights
 
     def refitter(**members: Any) -> Floats:
         return batch.solve([solution.tau], start=solution.coef, **members)[:, 0]
 
     if clusters is not None:
-        return _gradient_refit(problem, solution, refitter, weights, clusters)
+        return _gradient_refit(problem, solution, refitter, clusters)
     if scheme == "wild":
         return _wild_refit(problem, solution, refitter, weights, root)
 
@@ -134,45 +162,39 @@ def _wild_refit(
 
 
 def _gradient_refit(
-    problem: Problem,
-    solution: Solution,
-    refitter: Callable[..., Floats],
-    weights: Floats,
-    clusters: Clusters,
+    problem: Problem, solution: Solution, refitter: Callable[..., Floats], clusters: Clusters
 ) -> Refit:
     """Hagemann: minimise the loss less gᵀβ, g the sum of each cluster's gradient times its draw."""
-    gradients = -weights * rank_scores(problem, solution)
-    sums = cluster_sums(
-        problem, clusters, lambda block: gradients[block.first : block.first + len(block.y)]
-    )
+    sums = -cluster_sums(problem, clusters, dual_scores(problem, solution))
     raw_sums = solve_triangular(problem.conditioner.matrix, sums.T, lower=True)
     return lambda draws: Replicates(refitter(linear=draws @ raw_sums.T))
 
 
-def _spread(
+def _variance(
     problem: Problem, solution: Solution, batches: Sequence[Replicates], root: Floats
-) -> Spread:
-    coefs = np.concatenate([batch.coefs for batch in batches])
-    solved = ~np.isnan(coefs[:, 0])
-    draws, kept, mended = len(coefs), int(solved.sum()), sum(batch.mended for batch in batches)
-    if kept < max(draws / 2, 2):
-        return Spread.unavailable(f"{draws - kept:,} of {draws:,} bootstrap draws had no solution")
-
-    moves = coefs[solved] - solution.coef
+) -> Variance:
+    moves = np.concatenate([batch.coefs for batch in batches]) - solution.coef
     norms = column_norms(problem, root)
     moves[np.abs(moves) * norms <= ROUNDING * (norms @ np.abs(solution.coef))] = 0.0
-    factor = np.zeros((draws, problem.p))
-    factor[solved] = conditioned(problem, (moves - moves.mean(axis=0)).T).T / math.sqrt(kept - 1)
-
     notes = []
-    if mended:
+    if mended := sum(batch.mended for batch in batches):
         notes.append(
-            f"{mended:,} of {draws:,} bootstrap draws lost a rare level, whose coefficient was "
-            "then fitted to its original rows. Its standard error may be too small."
+            f"{mended:,} of {len(moves):,} bootstrap draws lost a rare level, whose coefficient "
+            "was then fitted to its original rows. Its standard error may be too small."
         )
+    return _sample_variance(conditioned(problem, moves.T).T, problem.conditioner.matrix, notes)
+
+
+def _sample_variance(moves: Floats, whitener: Floats, notes: Sequence[str] = ()) -> Variance:
+    """From a row for each draw, in whitened coordinates. A draw with no solution is NaN."""
+    solved = ~np.isnan(moves).any(axis=1)
+    draws, kept = len(moves), int(np.sum(solved))
+    failed = f"{draws - kept:,} of {draws:,} bootstrap draws had no solution"
+    if kept < max(draws / 2, 2):
+        return Variance.unavailable(failed)
+    factor = np.zeros(moves.shape)
+    factor[solved] = (moves[solved] - moves[solved].mean(axis=0)) / math.sqrt(kept - 1)
     if kept < draws:
-        notes.append(
-            f"{draws - kept:,} of {draws:,} bootstrap draws had no solution and were left out, "
-            "so the standard errors may be too small."
-        )
-    return Spread(factor, reason="every bootstrap draw gives the same estimate", notes=notes)
+        notes = [*notes, f"{failed} and were left out, so the standard errors may be too small."]
+    reason = "every bootstrap draw gives the same estimate"
+    return Variance(factor, whitener, reason=reason, notes=notes)

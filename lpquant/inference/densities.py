@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from lpquant.inference.bandwidth import bandwidth, inner_bandwidth
+from lpquant.inference.covariance import NotEstimable
 from lpquant.inference.order import values_of
 from lpquant.inference.sums import (
     NEGLIGIBLE,
-    NotEstimable,
     RowValues,
     column_norms,
     conditioned,
@@ -23,7 +23,11 @@ from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
 
-_TIED = "too many residuals are tied to estimate the density of the response"
+TIED = "too many residuals are tied to estimate the density of the response"
+ATOM = (
+    "the quantile sits inside an atom of the response, where the estimate moves in jumps and no "
+    "interval holds its level. Name a method, such as se='boot', for a rough figure"
+)
 
 
 def heavily_tied(problem: Problem, solution: Solution) -> bool:
@@ -31,7 +35,15 @@ def heavily_tied(problem: Problem, solution: Solution) -> bool:
     return len(solution.plane_rows) > 2 * problem.p + problem.n / 20
 
 
-def difference_quotient(problem: Problem, solution: Solution, root: Floats, rule: str) -> RowValues:
+def in_atom(problem: Problem, solution: Solution) -> bool:
+    """Whether more rows are tied on the plane than two standard errors of the quantile span."""
+    span = 2 * math.sqrt(problem.n * solution.tau * (1 - solution.tau))
+    return len(solution.plane_rows) > 2 * problem.p + span
+
+
+def difference_quotient(
+    problem: Problem, solution: Solution, root: Floats, rule: str, refuse_atoms: bool = False
+) -> RowValues:
     """Hendricks and Koenker's f = 2h / xᵀ(β(τ+h) − β(τ−h)), and zero where those two fits cross.
 
     R takes 2⁻²⁶ off the gap, whatever its units. Here a gap counts as zero when it is under that
@@ -39,6 +51,9 @@ def difference_quotient(problem: Problem, solution: Solution, root: Floats, rule
     """
     tau, h = solution.tau, inner_bandwidth(solution.tau, problem.n, rule)
     lower, upper = solve(problem, [tau - h, tau + h], starts=[solution.coef] * 2)
+    # A fit that straddles the edge between two atoms has no ties itself, but its neighbours do.
+    if refuse_atoms and in_atom(problem, lower) and in_atom(problem, upper):
+        raise NotEstimable(ATOM)
     step = upper.coef - lower.coef
     gap_length = np.hypot.reduce(root.T @ conditioned(problem, step))
     fit_length = column_norms(problem, root) @ np.maximum(abs(lower.coef), abs(upper.coef))
@@ -83,7 +98,7 @@ def residual_scale(problem: Problem, solution: Solution, kind: str) -> float:
         with np.errstate(over="ignore"):  # A vast outlier leaves the choice to the quartiles.
             scale = min(residuals.deviation(), (high - low) / 1.34)
     if scale <= NEGLIGIBLE * abs(median):
-        raise NotEstimable(_TIED)
+        raise NotEstimable(TIED)
     return float(scale)
 
 
@@ -105,7 +120,7 @@ def sparsity(problem: Problem, solution: Solution, rule: str) -> float:
     levels = (zeros + np.arange(1, count + 1)) / (n - p)
     (line,) = solve(Problem(np.column_stack([np.ones(count), levels]), nearest), [0.5])
     if line.coef[1] * np.ptp(levels) <= NEGLIGIBLE * np.median(np.abs(nearest)):
-        raise NotEstimable(_TIED)
+        raise NotEstimable(TIED)
     return float(line.coef[1])
 
 
@@ -115,7 +130,7 @@ def adaptive_density_at_zero(residuals: Floats, most_points: int = 1000) -> floa
     quarter = math.ceil(n / 4)
     quartile_range = ordered[n - quarter] - ordered[quarter - 1]
     if quartile_range <= NEGLIGIBLE * abs(ordered[n // 2]):
-        raise NotEstimable(_TIED)
+        raise NotEstimable(TIED)
     with np.errstate(over="ignore"):
         width = 0.9 * n**-0.2 * min(ordered.std(), quartile_range / 1.34)
     size = min(n, most_points)

@@ -1,18 +1,39 @@
-"""From fits and a method to their covariance. What cannot be estimated gets a reason."""
+"""From quantile fits and a method to their covariance. What cannot be estimated gets a reason."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from lpquant.errors import SolverError
-from lpquant.inference import densities
-from lpquant.inference.bootstrap import bootstrap_spread
-from lpquant.inference.clusters import Clusters
-from lpquant.inference.covariance import Covariance, Spread, brownian_bridge
-from lpquant.inference.methods import Method
-from lpquant.inference.sandwich import iid_spread, sandwich_spread
-from lpquant.inference.sums import NotEstimable, design_root
+from lpquant.inference import densities, pooled
+from lpquant.inference.bootstrap import bootstrap_variance
+from lpquant.inference.clusters import (
+    ENOUGH_CLUSTERS,
+    UNEVEN,
+    Clusters,
+    ClusterSupport,
+    cluster_influences,
+)
+from lpquant.inference.covariance import Covariance, NotEstimable, Variance, brownian_bridge
+from lpquant.inference.methods import Method, name_taus
+from lpquant.inference.rank import rank_intervals
+from lpquant.inference.sandwich import NO_DENSITY, iid_variance, inverse_hessian, sandwich_variance
+from lpquant.inference.sums import (
+    RowValues,
+    design_root,
+    dual_scores,
+    plane_residuals,
+    remembered,
+    weighted,
+)
+from lpquant.inference.support import Support, rows_beyond
 from lpquant.runtime.floats import Floats
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.dense.screening import fits_at_once
+from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.restating import near_zero
 from lpquant.solvers.sharing import in_step
@@ -20,86 +41,220 @@ from lpquant.solvers.solution import Solution
 
 Result = TypeVar("Result")
 
+# With fewer rows beyond the quantile, the data says next to nothing about the tail's shape.
+_FEWEST_BEYOND = 5
+_THIN = "few rows stand behind some coefficients"
+_EMPTY_TAIL = "a level has so few rows that not one is expected beyond the quantile"
+
 
 def quantile_covariance(
     problem: Problem, solutions: Sequence[Solution], method: Method, clusters: Clusters | None
 ) -> Covariance:
-    """The joint covariance of fits to one problem, by any method but rank inversion."""
-    df = degrees_of_freedom(problem, clusters)
-    problem, solutions, _ = near_zero(problem, solutions)
+    """The joint covariance of fits to one problem. Rank inversion gives intervals instead."""
+    problem, solutions, origin = near_zero(problem, solutions)
+    taus, df = [solution.tau for solution in solutions], degrees_of_freedom(problem, clusters)
+    if method.se == "rank":
+        inverted = (_invert_ranks(problem, solution, method) for solution in solutions)
+        bounds, variances = zip(*inverted, strict=True)
+        intervals = origin[:, None] + np.array(bounds)
+        return Covariance(variances, df, ["rank"] * len(taus), str(method), intervals=intervals)
     try:
-        root = design_root(problem)
+        estimator = _Estimator(problem, solutions, method, clusters)
     except NotEstimable as obstacle:
-        return Covariance([Spread.unavailable(str(obstacle))] * len(solutions), df)
+        return no_covariance(str(obstacle), len(taus), df, method.se)
+    found = in_step(problem.rows, estimator.variance, solutions, fits_at_once(problem) // 2)
+    each = [estimator.qualified(*own) for own in zip(found, solutions, strict=True)]
+    replicates = clusters.count if clusters else None
+    if method.se == "boot":
+        replicates = min(method.draws, replicates or method.draws)
+    bridge = brownian_bridge(taus) if replicates is None else None
+    names = [estimator.names[tau] for tau in taus]
+    return Covariance(each, df, names, estimator.describe(), bridge, replicates)
 
-    def spread(solution: Solution) -> Spread:
-        rule = method.bandwidth
-        if method.se == "boot":
-            scheme, draws, seed = method.bootstrap, method.draws, method.seed
-            return bootstrap_spread(problem, solution, root, scheme, draws, seed, clusters)
-        if method.se == "iid":
-            return iid_spread(solution.tau, densities.sparsity(problem, solution, rule), root)
-        if method.se == "nid":
-            density = densities.difference_quotient(problem, solution, root, rule)
-        elif method.se == "ker":
+
+def no_covariance(reason: str, fits: int, df: int, se: str) -> Covariance:
+    return Covariance([Variance.unavailable(reason)] * fits, df, [se] * fits, "none")
+
+
+class _Estimator:
+    """What the fits at all tau share: the design's support, the choice of method and the scales."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        solutions: Sequence[Solution],
+        method: Method,
+        clusters: Clusters | None,
+    ) -> None:
+        self.problem, self.method, self.support = problem, method, Support(problem, method.tested)
+        self.root, taus = self.support.root, [solution.tau for solution in solutions]
+        self.clusters = None if clusters is None else ClusterSupport(self.support, clusters)
+        self.uneven = self.clusters is not None and not self.clusters.even()
+        thin = [False] * len(taus)
+        if method.se in ("auto", "nid", "cluster"):
+            thin = self.support.thin(taus)
+        if method.tested:  # Within one test, all fits take the same method.
+            thin = [any(thin)] * len(taus)
+        self.thin = dict(zip(taus, thin, strict=True))
+        self.names = {tau: self._name(tau) for tau in taus}
+        self._scales: pooled.Scales | Variance | None = None
+        if "pooled" in self.names.values():
+            median = [solution for solution in solutions if solution.tau == 0.5]
+            self._scales = _or_reason(
+                lambda: pooled.fit_scales(
+                    self.support, (median or solve(problem, [0.5], "simplex"))[0]
+                )
+            )
+
+    def _name(self, tau: float) -> str:
+        if self.method.se != "auto":
+            return self.method.se
+        if self.thin[tau] or self.uneven:
+            return "pooled"
+        return "nid" if self.clusters is None else "cluster"
+
+    def describe(self) -> str:
+        """Each method in use, where, and why `auto` took it."""
+        parts = []
+        for name in dict.fromkeys(sorted(self.names.values())):
+            taus = [tau for tau, own in self.names.items() if own == name]
+            part = str(replace(self.method, se=name))
+            part += "" if self.clusters is None else f", {self.clusters.clusters.count:,} clusters"
+            part += f", at {name_taus(taus)}" if len(taus) < len(self.names) else ""
+            if name == "pooled" and self.method.se == "auto":
+                part += f", as {UNEVEN if self.uneven else _THIN}"
+            parts.append(part)
+        return "; ".join(parts)
+
+    def variance(self, solution: Solution) -> Variance:
+        return _or_reason(partial(self._estimate, solution))
+
+    def qualified(self, variance: Variance, solution: Solution) -> Variance:
+        """The variance, less what the design cannot support, and with its warnings."""
+        if variance.factor is None:
+            return variance
+        tau, name = solution.tau, self.names[solution.tau]
+        if name == "pooled":
+            variance = variance.without(self.support.empty_tails(tau), _EMPTY_TAIL)
+        if self.clusters is not None:
+            kurtosis = 1.0 / (tau * (1.0 - tau)) - 6.0
+            effective = name == "pooled" or (self.uneven and name != "cluster")
+            variance = self.clusters.restrict(variance, effective, kurtosis)
+        return replace(variance, notes=[*self._warnings(solution), *variance.notes])
+
+    def _estimate(self, solution: Solution) -> Variance:
+        problem, method, root, tau = self.problem, self.method, self.root, solution.tau
+        name, rule = self.names[tau], method.bandwidth
+        check_estimable(problem, solution, by_default := method.se == "auto")
+        if name == "boot":
+            clusters = self.clusters.clusters if self.clusters else None
+            return bootstrap_variance(problem, solution, root, method, clusters)
+        if name == "iid":
+            return iid_variance(problem, tau, densities.sparsity(problem, solution, rule), root)
+        if name == "pooled":
+            return self._pooled(solution)
+        if name == "nid":
+            density = densities.difference_quotient(problem, solution, root, rule, by_default)
+        elif name == "ker":
             density = densities.gaussian_kernel(problem, solution, rule)
         else:
             density = densities.uniform_kernel(problem, solution, rule)
-        return sandwich_spread(problem, solution, density, root, clusters, method.adjust)
+        # These densities are of the scaled residuals w·u, and so w times too small.
+        curvature = remembered(problem, lambda b: weighted(weighted(density(b), b), b))
+        if self.clusters is None:
+            return sandwich_variance(problem, tau, curvature, root)
+        scores = partial(_sign_scores, solution)
+        return self._clustered(scores, curvature, terms=2 if method.adjust else 1)
 
-    shared_rows = method.se == "boot" or clusters is not None
-    bridge = None if shared_rows else brownian_bridge([solution.tau for solution in solutions])
-    at_once = fits_at_once(problem) // 2 if method.se == "nid" else len(solutions)
-    spreads = in_step(problem.rows, lambda fit: attempt(spread, problem, fit), solutions, at_once)
-    return Covariance(spreads, df, bridge)
+    def _pooled(self, solution: Solution) -> Variance:
+        if not isinstance(self._scales, pooled.Scales):
+            return self._scales or Variance(None)
+        density = pooled.pooled_density(self.problem, solution, self._scales)
+        if self.clusters is None:
+            return pooled.pooled_variance(self.support, solution.tau, density)
+        scores = dual_scores(self.problem, solution)
+        return self._clustered(scores, lambda block: weighted(density.values(block), block))
+
+    def _clustered(self, scores: RowValues, curvature: RowValues, **series: int) -> Variance:
+        assert self.clusters is not None
+        problem, clusters = self.problem, self.clusters.clusters
+        bread, singular = inverse_hessian(problem, curvature, self.root)
+        moves = cluster_influences(problem, clusters, scores, curvature, bread, **series)
+        return Variance(moves, problem.conditioner.matrix).without(singular, NO_DENSITY)
+
+    def _warnings(self, solution: Solution) -> list[str]:
+        """Where a method may not hold its level."""
+        se, notes = self.method.se, []
+        if self.names[solution.tau] == "pooled":
+            return cautions(self.problem, solution, about_rows=False)
+        if self.thin[solution.tau] or self.uneven:
+            notes.append(
+                f"Do not rely on se={se!r} here: {UNEVEN if self.uneven else _THIN}, so its "
+                "intervals can be far too narrow. The default, se='auto', allows for that."
+            )
+        elif self.clusters is not None and self.clusters.clusters.count < ENOUGH_CLUSTERS:
+            count = self.clusters.clusters.count
+            notes.append(f"With only {count} clusters, the intervals may be too narrow.")
+        if se == "iid" and self.problem.weights is not None:
+            notes.append(
+                "With weights, se='iid' assumes that each error's scale is inversely proportional "
+                "to its weight. That is wrong for sampling weights: use the default for those."
+            )
+        return notes + cautions(self.problem, solution, about_rows=not notes and se != "auto")
 
 
-def rank_bounds(
-    problem: Problem, solution: Solution, level: float, iid: bool
-) -> tuple[Floats, Floats] | Spread:
-    """Rank-inversion intervals, or the reason that there are none."""
-    from lpquant.inference.rank import rank_intervals
-
-    problem, (solution,), origin = near_zero(problem, [solution])
-
-    def invert(fit: Solution) -> tuple[Floats, Floats]:
-        weights = None if iid else densities.rank_densities(problem, fit, design_root(problem))
-        low, high = rank_intervals(problem, fit, level, weights)
-        return origin + low, origin + high
-
-    return attempt(invert, problem, solution)
+def _sign_scores(solution: Solution, block: Block) -> Floats:
+    """w·(τ − 1[u ≤ 0]): Parente and Santos Silva count a row on the plane as below it."""
+    return weighted(solution.tau - (plane_residuals(block, solution) <= 0), block)
 
 
-def attempt(
-    estimate: Callable[[Solution], Result], problem: Problem, solution: Solution
-) -> Result | Spread:
+def _invert_ranks(problem: Problem, solution: Solution, method: Method) -> tuple[Floats, Variance]:
+    """The intervals, a row for each coefficient, and in place of a variance the notes on them."""
+
+    def invert() -> Floats:
+        check_estimable(problem, solution)
+        root = None if method.iid else design_root(problem)
+        weights = None if root is None else densities.rank_densities(problem, solution, root)
+        return np.column_stack(rank_intervals(problem, solution, method.level, weights))
+
+    only_intervals = "Rank inversion gives intervals only: the other columns are NaN."
+    if isinstance(bounds := _or_reason(invert), Variance):
+        notes = [only_intervals, f"The intervals are NaN: {bounds.reason}."]
+        return np.full((problem.p, 2), np.nan), Variance(None, notes=notes)
+    return bounds, Variance(None, notes=[only_intervals, *cautions(problem, solution)])
+
+
+def _or_reason(estimate: Callable[[], Result]) -> Result | Variance:
     """An estimator's result, or the reason that it has none."""
     try:
-        check_estimable(problem, solution)
-        return estimate(solution)
+        return estimate()
     except NotEstimable as obstacle:
-        return Spread.unavailable(str(obstacle))
+        return Variance.unavailable(str(obstacle))
     except SolverError:
-        return Spread.unavailable("a fit that this method needs could not be certified")
+        return Variance.unavailable("a fit that this method needs could not be certified")
 
 
-def check_estimable(problem: Problem, solution: Solution) -> None:
-    """Refuse the fits on which no method has any meaning."""
-    if len(solution.plane_rows) == problem.n:
+def check_estimable(problem: Problem, solution: Solution, by_default: bool = False) -> None:
+    """Refuse the fits on which no method has any meaning, and by default those where none holds."""
+    n, tau, on_plane = problem.n, solution.tau, len(solution.plane_rows)
+    if on_plane == n:
         raise NotEstimable("every row lies on the fitted plane")
-    if _tail_rows(problem, solution) < 1:
+    if rows_beyond(n, tau) < (_FEWEST_BEYOND if by_default else 1):
         raise NotEstimable(
-            f"tau is too far in the tail for {problem.n:,} rows, as not one is expected beyond it"
+            f"tau is too far in the tail for {n:,} rows, as {n * min(tau, 1 - tau):.2g} are "
+            f"expected beyond it and {_FEWEST_BEYOND if by_default else 1} needed"
         )
+    if by_default and densities.in_atom(problem, solution):
+        raise NotEstimable(densities.ATOM)
 
 
-def cautions(problem: Problem, solution: Solution) -> list[str]:
-    """Why the large-sample theory behind every method may not hold for this fit."""
+def cautions(problem: Problem, solution: Solution, about_rows: bool = True) -> list[str]:
+    """Why the large-sample theory behind R's methods may not hold for this fit."""
     notes = []
-    if _tail_rows(problem, solution) < 5 * problem.p:
+    if about_rows and rows_beyond(problem.n, solution.tau) < _FEWEST_BEYOND * problem.p:
         notes.append(
-            "Fewer than 5 rows for each coefficient lie beyond the quantile, so the intervals "
-            "are rough."
+            f"Fewer than {_FEWEST_BEYOND} rows for each coefficient lie beyond the quantile, so "
+            "the intervals are rough."
         )
     if densities.heavily_tied(problem, solution):
         notes.append(
@@ -111,8 +266,3 @@ def cautions(problem: Problem, solution: Solution) -> list[str]:
 
 def degrees_of_freedom(problem: Problem, clusters: Clusters | None) -> int:
     return problem.n - problem.p if clusters is None else clusters.count - 1
-
-
-def _tail_rows(problem: Problem, solution: Solution) -> float:
-    # Rounded, since 10·(1 − 0.9) falls just short of 1.
-    return round(problem.n * min(solution.tau, 1 - solution.tau), 9)

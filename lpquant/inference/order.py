@@ -28,6 +28,9 @@ class HeldValues(NamedTuple):
     def quantiles(self, levels: Sequence[float]) -> Floats:
         return np.quantile(self.values, levels)
 
+    def order_statistics(self, ranks: Indices) -> Floats:
+        return np.sort(self.values)[ranks]
+
     def deviation(self) -> float:
         return self.values.std(ddof=1)
 
@@ -53,6 +56,9 @@ class StoredValues(NamedTuple):
         both = np.concatenate([ranks, np.minimum(ranks + 1, last)])
         below, above = order_statistics(*self, both).reshape(2, -1)
         return below + (positions - ranks) * (above - below)
+
+    def order_statistics(self, ranks: Indices) -> Floats:
+        return order_statistics(*self, ranks)
 
     def deviation(self) -> float:
         problem, values = self

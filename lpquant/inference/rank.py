@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from lpquant.inference.bands import critical_value
-from lpquant.inference.densities import NotEstimable
+from lpquant.inference.covariance import NotEstimable
 from lpquant.inference.rank_path import has_several_paths, last_change
 from lpquant.inference.sums import gram
 from lpquant.runtime.blas import one_blas_thread

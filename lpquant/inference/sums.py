@@ -1,16 +1,18 @@
-"""Sums over blocks of rows, in conditioned coordinates.
+"""Values for each row and sums over blocks of rows, in whitened coordinates z = Wx.
 
-As in R, the row-scaled data (wx, wy) of a weighted quantile regression is treated as an unweighted
-sample. Everything here goes through `problem.rows.map`, so the rows need not be in memory.
+Everything here goes through `problem.rows.map`, so the rows need not be in memory. A function that
+is sent to the blocks holds the conditioner, but never the problem.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import solve_triangular
 
+from lpquant.inference.covariance import NotEstimable
 from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
-from lpquant.solvers.blocks import Block, residuals_of
+from lpquant.solvers.blocks import Block
 from lpquant.solvers.kernels import cross_products
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
@@ -20,37 +22,104 @@ RowValues = Callable[[Block], Floats]
 
 # A length under this share of the lengths it came from cannot be told from zero.
 NEGLIGIBLE = 2.0**-26
+# A vector has a part in some direction if that part is more than this share of its length.
+IN_DIRECTION = 1e-6
 
 
-class NotEstimable(Exception):
-    """A standard error cannot be estimated. The message becomes the reason for its NaN."""
-
-
-def weighted(values: Floats, block: Block) -> Floats:
+def weighted(values: Any, block: Block) -> Floats:
     """Multiply a value for each row of a block by the row's weight."""
     return values * block.weights if block.weights.size else values
 
 
+def remembered(problem: Problem, values: RowValues) -> RowValues:
+    """The same values, worked out once if the rows are in memory."""
+    if not problem.in_memory:
+        return values
+    found: dict[int, Floats] = {}
+
+    def recall(block: Block) -> Floats:
+        if block.first not in found:
+            found[block.first] = values(block)
+        return found[block.first]
+
+    return recall
+
+
+def plane_residuals(block: Block, solution: Solution) -> Floats:
+    """y − Xβ, exactly zero on the fitted plane."""
+    residuals = solution.residuals_in(block)
+    residuals[_on_plane(block, solution)[0]] = 0.0
+    return residuals
+
+
 def scaled_residuals(block: Block, solution: Solution) -> Floats:
-    """w·(y − Xβ), exactly zero on the fitted plane."""
-    residuals = residuals_of(block, solution.coef)
-    on_plane = solution.plane_rows - block.first
-    residuals[on_plane[(on_plane >= 0) & (on_plane < residuals.size)]] = 0.0
-    return weighted(residuals, block)
+    """w·(y − Xβ). R's methods treat the rows (wx, wy) as an unweighted sample."""
+    return weighted(plane_residuals(block, solution), block)
 
 
-def rank_scores(problem: Problem, solution: Solution) -> Floats:
-    """The dual less 1 − τ: τ above the plane, τ − 1 below, and on it what makes Σ w·s·x zero.
+def _on_plane(block: Block, solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+    """The places in the block of its rows on the plane, and which of the plane's rows they are."""
+    rows = solution.plane_rows - block.first
+    here = (rows >= 0) & (rows < len(block.y))
+    return rows[here], here
+
+
+def dual_scores(problem: Problem, solution: Solution) -> RowValues:
+    """The duals: wτ above the plane, w(τ − 1) below, and on it what makes Σ d·x zero.
 
     Tied rows can share that balance in many ways, among which the solver's path chooses. These
     are the smallest such scores, which depend on the data alone, as mid-ranks do.
     """
-    scores, rows = solution.dual(problem) - (1 - solution.tau), solution.plane_rows
-    if rows.size > problem.p:
-        weights = 1.0 if problem.weights is None else problem.weights[rows, None]
-        span = np.linalg.qr(weights * problem.conditioner.apply(problem.X[rows])).Q
-        scores[rows] = span @ (scores[rows] @ span)
+    tau, duals = solution.tau, solution.plane_duals
+    if duals.size > problem.p:
+
+        def tied_rows(block: Block) -> tuple[Floats, Floats, np.ndarray]:
+            rows, here = _on_plane(block, solution)
+            weights = block.weights[rows] if block.weights.size else np.ones(rows.size)
+            return block.X[rows], weights, np.flatnonzero(here)
+
+        X, weights, places = map(np.concatenate, zip(*problem.rows.map(tied_rows), strict=True))
+        span, duals = np.linalg.qr(weights[:, None] * whitened(problem)(X)).Q, duals.copy()
+        duals[places] = weights * (span @ (duals[places] / weights @ span))
+
+    def scores(block: Block) -> Floats:
+        values = weighted(tau - (solution.residuals_in(block) < 0), block)
+        rows, here = _on_plane(block, solution)
+        values[rows] = duals[here]
+        return values
+
     return scores
+
+
+def whitened(problem: Problem) -> Callable[[Floats], Floats]:
+    """From rows x to rows z."""
+    return problem.conditioner.apply
+
+
+def straight_rows(problem: Problem) -> Callable[[Block], Floats]:
+    """A block's rows, such that sums of them can be whitened afterwards by `conditioner.last`."""
+    conditioner = problem.conditioner
+    return lambda block: conditioner.prepare(block)[0] if conditioner.stages else block.X
+
+
+def squared_norms(problem: Problem, metric: Floats | None = None) -> RowValues:
+    """‖Mz‖². Without M, that is the unweighted leverage."""
+    conditioner = problem.conditioner
+    if metric is None:
+        return remembered(problem, lambda block: conditioner.prepare(block)[1] ** 2)
+    return lambda block: ((metric @ conditioner.apply(block.X).T) ** 2).sum(axis=0)
+
+
+def along(problem: Problem, theta: Floats) -> RowValues:
+    """zᵀθ."""
+    straight, coef = straight_rows(problem), theta @ problem.conditioner.last
+    return lambda block: straight(block) @ coef
+
+
+def sum_over_rows(problem: Problem, values: RowValues) -> Floats:
+    """Σ v·z over all rows."""
+    straight = straight_rows(problem)
+    return problem.conditioner.last @ sum(problem.rows.map(lambda b: values(b) @ straight(b)))
 
 
 def gram(Z: Floats, row_scale: Floats = ABSENT) -> Floats:
@@ -58,23 +127,26 @@ def gram(Z: Floats, row_scale: Floats = ABSENT) -> Floats:
     p = Z.shape[1]
     lower = np.zeros((p + 1, p + 1))
     cross_products(Z, np.zeros(len(Z)), row_scale, lower)
-    return lower[:p, :p] + np.tril(lower[:p, :p], -1).T
+    whole = lower[:p, :p] + lower[:p, :p].T
+    np.fill_diagonal(whole, lower.diagonal()[:p])
+    return whole
 
 
 def gram_over_rows(problem: Problem, row_scale: RowValues) -> Floats:
     """Σ s²·zzᵀ over all rows."""
-    conditioner = problem.conditioner
-    parts = problem.rows.map(lambda block: gram(conditioner.apply(block.X), row_scale(block)))
-    return np.sum(parts, axis=0)
+    whiten = whitened(problem)
+    return np.sum(problem.rows.map(lambda block: gram(whiten(block.X), row_scale(block))), axis=0)
 
 
 def design_root(problem: Problem) -> Floats:
     """The lower triangular L with LLᵀ = J = Σ w²·zzᵀ."""
+    if problem.weights is None:
+        return np.eye(problem.p)
     design = gram_over_rows(problem, lambda block: block.weights)
     eigenvalues = np.linalg.eigvalsh(design)
     if eigenvalues[0] <= ROUNDING * eigenvalues[-1]:
         raise NotEstimable("a few rows hold nearly all of the weight")
-    return cholesky(design, lower=True)
+    return np.asarray(np.linalg.cholesky(design), float)
 
 
 def conditioned(problem: Problem, coef: Floats) -> Floats:
@@ -84,7 +156,7 @@ def conditioned(problem: Problem, coef: Floats) -> Floats:
     )
 
 
-def column_norms(problem: Problem, root: Floats) -> Floats:
+def column_norms(problem: Problem, root: Any) -> Floats:
     """The length of each column of the design whose Gram matrix in Z has this root."""
     columns = solve_triangular(problem.conditioner.matrix, root, lower=True, check_finite=False)
     return np.hypot.reduce(columns, axis=1)

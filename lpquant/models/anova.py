@@ -1,35 +1,23 @@
 """Tests of nested models at one tau, and of equal slopes across tau."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.special import fdtrc
 
 from lpquant.errors import InputError
 from lpquant.inference.covariance import check_joint_size
-from lpquant.inference.densities import rank_densities
-from lpquant.inference.estimate import check_estimable
-from lpquant.inference.hypotheses import (
-    added_directions,
-    equality_statistic,
-    rank_statistic,
-    wald_statistic,
-)
-from lpquant.inference.methods import check_choice, check_flag
-from lpquant.inference.sums import NotEstimable, conditioned, design_root
+from lpquant.inference.hypotheses import FTest, nesting, rank_test
+from lpquant.inference.methods import check_choice, check_flag, name_taus
+from lpquant.models.fits import QuantileFit
+from lpquant.models.hypotheses import run_tests, wald_tests
+from lpquant.models.linear import LinearFit
 from lpquant.models.model import Model
+from lpquant.models.protocol import Estimate
 from lpquant.models.results import Result
-from lpquant.models.uncertainty import Estimates, Uncertainty, assess, describe_rows
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.restating import near_zero
-
-# A row of the table: its label, the number of restrictions, and how to compute the statistic.
-Hypothesis = tuple[str, int, Callable[[], float]]
 
 
 @one_blas_thread
@@ -46,8 +34,9 @@ def anova(
     Parameters
     ----------
     *fits : QuantileFit, QuantileFits or LeastSquaresFit
-        Nested models, in any order: each is tested against the largest. Or one model at several
-        tau, as a ``QuantileFits`` or as separate fits.
+        Nested models, in any order: each is tested against the largest. A fit under equality
+        constraints is nested in the fit without them. Or one model at several tau, as a
+        ``QuantileFits`` or as separate fits.
     test : {"wald", "rank"}
         The rank test, with the tau score, is for nested quantile regressions. Its one option is
         ``iid=False``, which allows for heteroskedasticity.
@@ -72,186 +61,140 @@ def anova(
     """
     check_choice("test", test, ["wald", "rank"])
     check_flag("joint", joint)
-    members = _members(fits)
-    if len({tuple(member.taus or ()) for member in members}) > 1:
+    fits, options = _checked(fits), {"se": se, "cluster": cluster, **options}
+    if len({tau for fit in fits for tau in fit.taus}) > 1:
         if test == "rank":
             raise InputError("The rank test is for nested models at one tau. Use test='wald'.")
-        return _equal_slopes(assess(_across_tau(members), se, cluster, **options), joint)
+        return _equal_slopes(fits[0] if len(fits) == 1 else _across_tau(fits), joint, options)
     if not joint:
         raise InputError("joint=False is for equal slopes across tau, not for nested models.")
-    large, *smaller = sorted(members, key=lambda member: -member.model.problem.p)
-    if test == "rank":
-        return _rank_tests(large, smaller, se=se, cluster=cluster, **options)
-    return _wald_tests(assess(large, se, cluster, **options), smaller)
+    large, *smaller = sorted(fits, key=lambda fit: -fit.unconstrained.problem.p)
+    return (_rank_tests if test == "rank" else _nested_tests)(large, smaller, options)
 
 
-def _members(fits: Sequence[Any]) -> list[Estimates]:
-    """The single fits among the arguments, checked to share their rows."""
+def _checked(fits: Sequence[Any]) -> Any:
+    """One fit at several tau, or separate linear fits that share their rows."""
     if len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = fits[0]
-    if len(fits) > 1 and any(Estimates.of(fit).several for fit in fits):
-        raise InputError("Pass one fit at several tau, or several fits at one tau each: fits[0.5].")
-    singles = fits[0] if len(fits) == 1 and Estimates.of(fits[0]).several else fits
-    members = [Estimates.of(fit) for fit in singles]
-    if len(members) < 2:
+    for fit in fits:
+        if not isinstance(fit, Estimate):
+            raise InputError(f"Expected a fit from rq or ols, not a {type(fit).__name__}.")
+        if len(fits) > 1 and fit.several:
+            raise InputError(
+                "Pass one fit at several tau, or several fits at one tau each: fits[0.5]."
+            )
+        if len(fits) > 1 and not isinstance(fit, LinearFit):
+            raise InputError(f"{fit.label} cannot be tested against another fit.")
+        if len(fits) > 1 and (refusal := getattr(fit, "inference_refusal", None)):
+            raise InputError(f"These fits cannot be tested: {refusal}.")
+    if sum(len(fit.coefs) for fit in fits) < 2:
         raise InputError("anova needs two or more nested fits, or one fit at several tau.")
-    if len({member.taus is None for member in members}) > 1:
+    if len({bool(fit.taus) for fit in fits}) > 1:
         raise InputError("anova cannot test least squares against a quantile fit. Use compare.")
-    for member in members:
-        if member.refusal:
-            raise InputError(f"These fits cannot be tested: {member.refusal.rstrip('.')}.")
-    first, *others = {id(member.model): member.model for member in members}.values()
+    first, *others = {id(fit.model): fit.model for fit in fits}.values()
     for model in others:
         for own in (first, model):
             own.require_rows("anova of separate fits", "Test one fit at several tau")
-        model.check_unchanged()
+            own.check_unchanged()
         _check_same_rows(first, model)
-    first.check_unchanged()
-    return members
+    return fits
 
 
-def _check_same_rows(first: Model, second: Model) -> None:
-    one, other = first.problem, second.problem
-    if one.n != other.n:
+def _check_same_rows(one: Model, other: Model) -> None:
+    if one.nobs != other.nobs:
         raise InputError(
-            f"The fits use different rows: {one.n:,} and {other.n:,}. Drop the rows with a "
+            f"The fits use different rows: {one.nobs:,} and {other.nobs:,}. Drop the rows with a "
             "missing value in any of the models first."
         )
     if not np.array_equal(one.y, other.y):
         raise InputError("The fits must have the same response and offset, on the same rows.")
-    weights = [np.ones(one.n) if p.weights is None else p.weights for p in (one, other)]
+    weights = [np.ones(one.nobs) if own.weights is None else own.weights for own in (one, other)]
     if not np.array_equal(weights[0], weights[1]):
         raise InputError("The fits must have the same weights.")
 
 
-def _across_tau(members: Sequence[Estimates]) -> Estimates:
-    solutions = sorted((member.solutions[0] for member in members), key=lambda fit: fit.tau)
-    taus, model = [solution.tau for solution in solutions], members[0].model
-    others = [member.model.problem for member in members if member.model is not model]
-    if len(set(taus)) < len(taus) or not all(np.array_equal(p.X, model.problem.X) for p in others):
+def _across_tau(fits: Sequence[QuantileFit]) -> Estimate:
+    first = fits[0].unconstrained
+    others = [fit.unconstrained for fit in fits if fit.model is not fits[0].model]
+    if len({fit.tau for fit in fits}) < len(fits) or not all(
+        np.array_equal(own.problem.X, first.problem.X) for own in others
+    ):
         raise InputError(
             "The fits differ in both tau and the model, or repeat a tau. Test nested models at "
             "one tau, or one model at several."
         )
-    return replace(members[0], solutions=solutions, taus=taus, several=True)
+    return fits[0].together(sorted(fits, key=lambda fit: fit.tau))
 
 
-def _equal_slopes(uncertainty: Uncertainty, joint: bool) -> Result:
-    estimates, model = uncertainty.estimates, uncertainty.estimates.model
-    _check_has_covariance(uncertainty)
-    slopes, steps = _slope_columns(model), len(estimates.solutions) - 1
+def _equal_slopes(fit: Estimate, joint: bool, options: dict[str, Any]) -> Result:
+    if refusal := getattr(fit, "inference_refusal", None):
+        raise InputError(f"These fits cannot be tested: {refusal}.")
+    model, (count, p) = fit.model, fit.coefs.shape
+    free = fit.unconstrained.free if isinstance(fit, LinearFit) else range(p)
+    intercept = model.intercept
+    slopes = [j for j in free if j != intercept]
+    if intercept is None or not slopes:
+        raise InputError("The test of equal slopes needs an intercept and at least one slope.")
     groups = {"all slopes": slopes} if joint else {model.terms[j]: [j] for j in slopes}
     size = len(slopes) if joint else 1
-    check_joint_size(size * (steps + 1))
-    thetas = conditioned(model.problem, estimates.coefs.T).T
-    statistic = partial(equality_statistic, uncertainty.covariance, thetas)
-    hypotheses = [
-        (label, size * steps, partial(statistic, uncertainty.term_contrasts[columns]))
+    check_joint_size(size * count)
+    steps = np.diff(np.eye(count), axis=0)
+    hypotheses: dict[str, Any] = {
+        label: (np.kron(steps, np.eye(p)[columns]).reshape(-1, count, p), 0.0)
         for label, columns in groups.items()
-    ]
-    independent = uncertainty.clusters is None
-    df = model.problem.n * (steps + 1) - size * steps if independent else uncertainty.covariance.df
-    title = f"Wald test of equal slopes at {estimates.name()}: {_label(model)}"
-    return _wald_result(uncertainty, hypotheses, df, "slopes", title)
+    }
+    title = f"Wald test of equal slopes at {name_taus(fit.taus)}: {_label(fit)}"
+    df = model.nobs * count - size * (count - 1)  # As R counts them.
+    return wald_tests(fit, hypotheses.items(), "slopes", title, options, df)
 
 
-def _slope_columns(model: Model) -> list[int]:
-    slopes = list(range(model.problem.p))
-    if model.has_intercept:
-        named = model.design is not None or "(Intercept)" in model.terms
-        spans = [] if named else np.ptp(model.problem.X, axis=0)
-        del slopes[list(model.terms).index("(Intercept)") if named else int(np.argmin(spans))]
-    if not model.has_intercept or not slopes:
-        raise InputError("The test of equal slopes needs an intercept and at least one slope.")
-    return slopes
+def _nested_tests(large: LinearFit, smaller: Sequence[LinearFit], options: Any) -> Result:
+    hypotheses = [(_label(small), _restrictions(small, large)) for small in smaller]
+    where = f"at {name_taus(large.taus)}" if large.taus else "for least squares"
+    title = f"Wald test {where} against {_label(large)}"
+    return wald_tests(large, hypotheses, "model", title, options)
 
 
-def _wald_tests(uncertainty: Uncertainty, smaller: Sequence[Estimates]) -> Result:
-    _check_has_covariance(uncertainty)
-    large, covariance = uncertainty.estimates, uncertainty.covariance
-    theta = conditioned(large.model.problem, large.coefs[0])
-
-    def statistic(contrasts: Floats) -> float:
-        return wald_statistic(contrasts @ theta, covariance.joint(contrasts))
-
-    restrictions = [_restrictions(small, large) for small in smaller]
-    hypotheses = [
-        (_label(small.model), len(contrasts), partial(statistic, contrasts))
-        for small, contrasts in zip(smaller, restrictions, strict=True)
-    ]
-    where = "for least squares" if large.taus is None else f"at {large.name()}"
-    title = f"Wald test {where} against {_label(large.model)}"
-    return _wald_result(uncertainty, hypotheses, covariance.df, "model", title)
-
-
-def _rank_tests(
-    large: Estimates, smaller: Sequence[Estimates], iid: bool = True, **others: Any
-) -> Result:
-    check_flag("iid", iid)
-    if large.taus is None:
+def _rank_tests(large: LinearFit, smaller: Sequence[LinearFit], options: Any) -> Result:
+    check_flag("iid", iid := options.pop("iid", True))
+    if not large.taus:
         raise InputError("The rank test is for quantile regressions. Use test='wald'.")
-    for name, value in others.items():
+    for name, value in options.items():
         if value is not None:
             raise InputError(f"{name} does not apply to the rank test. Use test='wald'.")
-    problem = large.model.problem
-
-    def statistic(small: Estimates) -> float:
-        inner, (solution,), _ = near_zero(small.model.problem, small.solutions)
-        check_estimable(inner, solution)
-        densities = None if iid else rank_densities(inner, solution, design_root(inner))
-        return rank_statistic(inner, solution, problem, densities)
-
-    hypotheses = [
-        (_label(small.model), len(_restrictions(small, large)), partial(statistic, small))
-        for small in smaller
-    ]
-    table, notes = _run(hypotheses, problem.n - problem.p, "model")
-    if any(len(small.solutions[0].plane_rows) > small.model.problem.p for small in smaller):
-        notes.append("Rows that are tied on the fitted plane share their scores, as mid-ranks do.")
-    title = f"Rank test at {large.name()} against {_label(large.model)}"
-    scores = f"Scores: tau, {'iid' if iid else 'non-iid'} errors"
-    return Result(table, [title, describe_rows(large.model), scores], notes)
-
-
-def _restrictions(small: Estimates, large: Estimates) -> Floats:
-    inner, outer = small.model.problem, large.model.problem
-    contrasts = added_directions(inner, outer) if inner.p < outer.p else None
-    if contrasts is None:
-        raise InputError(
-            f"The models are not nested: {_label(large.model)} must contain "
-            f"{_label(small.model)} and add to it. Compare other models by their aic."
+    tests: list[tuple[str, int, Callable[[], FTest]]] = []
+    tied, outer = False, large.unconstrained.problem
+    for small in smaller:
+        q, inner = len(_restrictions(small, large)[0]), small.unconstrained
+        tests.append(
+            (_label(small), q, partial(rank_test, inner.problem, inner.solutions[0], outer, iid))
         )
-    return contrasts
+        tied |= len(inner.solutions[0].plane_rows) > inner.problem.p
+    table, notes = run_tests(tests, outer.n - outer.p, "model")
+    if tied:
+        notes.append("Rows that are tied on the fitted plane share their scores, as mid-ranks do.")
+    title = f"Rank test at {name_taus(large.taus)} against {_label(large)}"
+    scores = f"Scores: tau, {'iid' if iid else 'non-iid'} errors"
+    return Result(table, [title, large.model.describe_rows(), scores], notes)
 
 
-def _check_has_covariance(uncertainty: Uncertainty) -> None:
-    if uncertainty.method.se == "rank":
-        raise InputError("se='rank' gives no covariance for a Wald test. Use test='rank'.")
+def _restrictions(small: LinearFit, large: LinearFit) -> tuple[Floats, Floats]:
+    """The R and r for which the small model is the large one with Rβ = r."""
+    inner, outer = small.unconstrained, large.unconstrained
+    found = nesting(
+        inner.problem, np.zeros(inner.problem.n) + inner.offset - outer.offset, outer.problem
+    )
+    if found is None:
+        raise InputError(
+            f"The models are not nested: {_label(large)} must contain {_label(small)} and add to "
+            "it. Compare other models by their aic."
+        )
+    restrictions = np.zeros((len(found[0]), *large.coefs.shape))
+    restrictions[:, 0, outer.free] = found[0]
+    return restrictions, found[1]
 
 
-def _wald_result(
-    uncertainty: Uncertainty, hypotheses: Sequence[Hypothesis], df: int, name: str, title: str
-) -> Result:
-    table, notes = _run(hypotheses, df, name)
-    errors = uncertainty.std_errors(uncertainty.term_contrasts)
-    lost = [bool(notes) and np.isnan(own).any() for own in errors]
-    notes += uncertainty.notes(["Standard errors are NaN" if own else None for own in lost])
-    rows = describe_rows(uncertainty.estimates.model)
-    return Result(table, [title, rows, f"Covariance: {uncertainty.describe()}"], notes)
-
-
-def _run(hypotheses: Sequence[Hypothesis], df: int, name: str) -> tuple[pd.DataFrame, list[str]]:
-    rows, notes = [], []
-    for label, restrictions, compute in hypotheses:
-        try:
-            statistic = compute()
-        except NotEstimable as obstacle:
-            statistic = np.nan
-            notes.append(f"The statistic is NaN for {label}: {obstacle}.")
-        rows.append((statistic, restrictions, df, fdtrc(restrictions, df, statistic)))
-    index = pd.Index([label for label, _, _ in hypotheses], name=name)
-    return pd.DataFrame(rows, index, ["statistic", "df_num", "df_den", "p_value"]), notes
-
-
-def _label(model: Model) -> str:
-    return " + ".join(model.terms) if model.design is None else model.design.spec.formula
+def _label(fit: Estimate) -> str:
+    model, under = fit.model, getattr(fit, "equalities", [])
+    text = " + ".join(model.terms) if model.design is None else model.design.spec.formula
+    return f"{text} with {', '.join(under)}" if under else text

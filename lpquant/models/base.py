@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from lpquant.models.model import Model
+from lpquant.models.protocol import Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -10,10 +10,18 @@ if TYPE_CHECKING:
     from lpquant.models.summary import Summary
 
 
-class Fit:
-    """A fitted model."""
+class Fit(Estimate):
+    """A fitted model: the protocol, and all that is written once against it."""
 
-    model: Model
+    @property
+    def coef(self) -> Any:
+        """The coefficients by term: a Series, or for several tau a frame with a column for each."""
+        import pandas as pd
+
+        terms = self.model.terms
+        if self.several:
+            return pd.DataFrame(self.coefs.T, terms, pd.Index(self.taus, name="tau"), copy=True)
+        return pd.Series(self.coefs[0], terms, name=(self.taus or ["OLS"])[0], copy=True)
 
     @property
     def nobs(self) -> int:
@@ -39,17 +47,20 @@ class Fit:
         Parameters
         ----------
         se : str, optional
-            For quantiles: "nid" (the default), "iid", "ker", "rank" or "boot". For least squares:
-            "iid" (the default), "robust" (which is "hc1"), "hc0", "hc2" or "hc3".
+            For quantiles the default is "auto": R's "nid" where enough rows stand behind every
+            coefficient, and "pooled" elsewhere. R's others are "iid", "ker", "rank" and "boot".
+            For least squares: "iid" (the default), "auto", "robust" (which is "hc1"), "hc0",
+            "hc2" or "hc3".
         level : float
             The confidence level.
         cluster : str, Series or array, optional
-            A column's name or a label for each row. The default method is then the cluster
-            sandwich, and "boot" the wild gradient bootstrap.
+            A column's name or a label for each row. The default is then the cluster sandwich
+            ("cluster"), or a jackknife if the clusters are uneven. "boot" is the wild gradient
+            bootstrap.
         seed : int, optional
             For "boot". The default is 0.
         bandwidth : {"hall-sheather", "bofinger"}, optional
-            For "nid", "iid", "ker" and the cluster sandwich.
+            For "nid", "iid", "ker" and "cluster". Without `se`, it asks for "nid".
         bootstrap : {"xy", "wxy", "wild"}, optional
             For "boot".
         draws : int, optional
@@ -129,3 +140,13 @@ class Fit:
         from lpquant.models.plots import plot_fit
 
         return plot_fit(self, kind, **options)
+
+    def __repr__(self) -> str:
+        from lpquant.models.printing import fit_table
+
+        return fit_table(self).to_text()
+
+    def _repr_html_(self) -> str:
+        from lpquant.models.printing import fit_table
+
+        return fit_table(self).to_html()

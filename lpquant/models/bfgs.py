@@ -30,6 +30,8 @@ class BfgsFit:
         near the optimum it is.
     iterations, evaluations : int
         The steps taken, and the evaluations of the loss.
+    rows : str
+        The rows that were used, and their weights, in words.
     """
 
     coef: pd.Series
@@ -40,13 +42,14 @@ class BfgsFit:
     message: str
     iterations: int
     evaluations: int
+    rows: str = ""
 
     def to_table(self) -> Table:
         """The coefficients, ready to print."""
         loss = format_number(self.objective)
         return Table(
             self.coef.rename_axis("term").to_frame("estimate"),
-            [f"BFGS approximation at tau = {self.tau:.12g}, check loss {loss}"],
+            [f"BFGS approximation at tau = {self.tau:.12g}, check loss {loss}", self.rows],
             [f"SciPy stopped after {self.iterations} iterations: {self.message}"],
         )
 
@@ -87,7 +90,7 @@ def bfgs_fit(
     model = Model.from_arrays(X, y, weights)
     solution = solve_bfgs(model.problem, tau, None if start is None else _as_start(start, model))
     labelled: dict[str, Any] = {"coef": pd.Series(solution.coef, index=list(model.terms))}
-    return BfgsFit(tau=tau, **vars(solution) | labelled)
+    return BfgsFit(tau=tau, rows=model.describe_rows(), **vars(solution) | labelled)
 
 
 def _as_start(start: Any, model: Model) -> np.ndarray:

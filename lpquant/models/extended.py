@@ -1,16 +1,24 @@
 """Fits with constraints, a lasso penalty or quantiles that may not cross."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lpquant.errors import InputError
+from lpquant.inference.covariance import Covariance, Variance
+from lpquant.inference.methods import Method
 from lpquant.models.arrays import as_taus, is_single
 from lpquant.models.constraints import as_constraints
-from lpquant.models.fits import QuantileFit, QuantileFits, at_each_tau
+from lpquant.models.equalities import eliminate, equalities_of
+from lpquant.models.fits import QuantileFit, QuantileFits, QuantileResult, at_each_tau
+from lpquant.models.linear import Unconstrained
 from lpquant.models.linear_programs import check_noncrossing, state_model
+from lpquant.models.mean_fit import LeastSquaresFit, least_squares
 from lpquant.models.model import Model
 from lpquant.models.penalty import as_penalty
 from lpquant.runtime.blas import one_blas_thread
@@ -18,7 +26,7 @@ from lpquant.runtime.progress import Progress
 from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.extensions.noncrossing import uncross
 from lpquant.solvers.extensions.separate import Extended
-from lpquant.solvers.problem import Observations
+from lpquant.solvers.problem import Observations, Problem
 from lpquant.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -27,9 +35,92 @@ if TYPE_CHECKING:
     from lpquant.lp import LinearProgram
 
 _MOST_NAMED = 10
+_SELECTS = (
+    "the lasso shrinks and selects the coefficients, so the usual standard errors and the "
+    "bootstrap do not describe them"
+)
+_FIXED = "the constraints fix its value"
+_AT_A_BOUND = (
+    "an inequality binds, and at a bound the estimates are not normal. To hold the bound as "
+    "known, write it as an equality"
+)
 
 
-class ExtendedFit(QuantileFit):
+class _Extended(QuantileResult):
+    """The errors of extended fits, where theory gives them.
+
+    Equalities leave a plain model in fewer coefficients. Inequalities that do not bind change
+    nothing, and non-crossing fits have the large-sample law of the separate ones (Bondell, Reich
+    and Wang, 2010). At a bound the estimates are not normal.
+    """
+
+    members: Sequence[Any]
+
+    @property
+    def equalities(self) -> list[str]:
+        first = self.members[0]
+        return list(compress(first._labels, equalities_of(first._constraints)))
+
+    def _refusals(self) -> list[str | None]:
+        """For each fit, why it has no standard errors."""
+        first = self.members[0]
+        if first._penalty.any():
+            return [_SELECTS] * len(self.members)
+        inequalities = ~equalities_of(first._constraints)
+        binds = ((own.extra_residuals == 0.0)[inequalities].any() for own in self.solutions)
+        return [_AT_A_BOUND if own else None for own in binds]
+
+    @property
+    def inference_refusal(self) -> str | None:  # type: ignore[override]
+        return next(filter(None, self._refusals()), None)
+
+    @cached_property
+    def unconstrained(self) -> Unconstrained:
+        model = self.model
+        free, slopes, origin = eliminate(self.members[0]._constraints)
+        if not free.size:
+            raise InputError("The constraints fix every coefficient.")
+        X, offset = (model.X, 0.0) if slopes is None else (model.X @ slopes, model.X @ origin)
+        problem = Problem(X, model.y - offset, model.weights, [model.terms[j] for j in free])
+        return Unconstrained(problem, solve(problem, self.taus), free.tolist(), offset, slopes)
+
+    def covariance(self, method: Method, cluster: Any) -> Covariance:
+        from lpquant.inference.estimate import no_covariance, quantile_covariance
+
+        clusters, refusals = self.model.clusters(cluster), self._refusals()
+        df = max(self.nobs - len(self.model.terms), 1)
+        if all(refusals):
+            return no_covariance(str(refusals[0]), len(refusals), df, method.se)
+        if method.se == "rank" and (any(refusals) or self.equalities or self.members[0].joint):
+            raise InputError("se='rank' does not apply where a constraint acts. Use another se.")
+        try:
+            plain = self.unconstrained
+        except InputError as error:
+            reason = f"the data alone do not give these coefficients. {error}"
+            return no_covariance(reason, len(refusals), df, method.se)
+        if plain.slopes is not None:
+            method = replace(method, tested=[own @ plain.slopes for own in method.tested])
+        covariance = quantile_covariance(plain.problem, plain.solutions, method, clusters)
+        if plain.slopes is not None:
+            covariance = covariance.of(plain.slopes, _FIXED, bool(method.tested))
+        variances = [
+            own if refusal is None else Variance.unavailable(refusal)
+            for own, refusal in zip(covariance.variances, refusals, strict=True)
+        ]
+        return replace(covariance, variances=variances)
+
+    def least_squares(self) -> LeastSquaresFit | None:
+        """Least squares on the same rows, of which a lasso fit may have too few."""
+        self.model.check_unchanged()
+        model = copy(self.model)
+        try:
+            model.problem = model.problem.conditioned()
+            return least_squares(model)
+        except InputError:
+            return None
+
+
+class ExtendedFit(_Extended, QuantileFit):
     """An exact fit with constraints, a penalty, or an order among its quantiles.
 
     `objective` is the check loss alone; what was minimised is `penalized_objective`. `joint` says
@@ -49,17 +140,10 @@ class ExtendedFit(QuantileFit):
         super().__init__(model, solution)
         self._penalty, self._labels, self.joint = extended.penalty, extended.labels, joint
         self._constraints = extended.constraints
-        if self._penalty.any():
-            self.inference_refusal = (
-                "the lasso shrinks and selects the coefficients, so the usual standard errors and "
-                "the bootstrap do not describe them"
-            )
-        elif self._labels or joint:
-            kind = "constraints" if self._labels else "non-crossing constraints"
-            self.inference_refusal = (
-                f"under {kind} the estimates are not normal near a bound, so the usual standard "
-                "errors and the bootstrap do not describe them"
-            )
+
+    @staticmethod
+    def together(fits: Sequence[Any]) -> "ExtendedFits":
+        return ExtendedFits(fits)
 
     @property
     def lasso(self) -> "pd.Series":
@@ -126,22 +210,20 @@ class ExtendedFit(QuantileFit):
         return state_model(self.model, self.tau, self._penalty, self._constraints)
 
 
-class ExtendedFits(QuantileFits):
+class ExtendedFits(_Extended, QuantileFits):
     """Fits at several tau with constraints, a penalty, or an order among them."""
-
-    _fits: tuple[ExtendedFit, ...]
 
     def __init__(self, fits: Sequence[ExtendedFit], noncrossing: bool = False) -> None:
         super().__init__(fits)
         self._noncrossing = noncrossing
 
     def _statement(self) -> "LinearProgram":
-        one = self._fits[0]
+        one = self.members[0]
         return state_model(self.model, self.taus, one._penalty, one._constraints, self._noncrossing)
 
     @property
     def lasso(self) -> "pd.Series":
-        return self._fits[0].lasso
+        return self.members[0].lasso
 
     penalty, penalized_objective = map(at_each_tau, ["penalty", "penalized_objective"])
 
@@ -150,15 +232,15 @@ class ExtendedFits(QuantileFits):
         """Each fit's table of constraints, indexed by tau and constraint."""
         import pandas as pd
 
-        return pd.concat({fit.tau: fit.constraints for fit in self._fits}, names=["tau"])
+        return pd.concat({fit.tau: fit.constraints for fit in self.members}, names=["tau"])
 
     @property
     def joint(self) -> bool:
-        return self._fits[0].joint
+        return self.members[0].joint
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"At tau = {fit.tau:g}: {note}" for fit in self._fits for note in fit.notes]
+        notes = [f"At tau = {fit.tau:g}: {note}" for fit in self.members for note in fit.notes]
         together = "The separate fits cross, so the quantiles were fitted jointly, in order."
         return [*notes, together] if self.joint else notes
 

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpquant.errors import InputError
-from lpquant.models.base import Fit
+from lpquant.inference.covariance import Covariance
+from lpquant.inference.methods import QUANTILE, Method, name_taus
+from lpquant.models.linear import LinearFit
 from lpquant.models.linear_programs import state_model
 from lpquant.models.maketables import MakeTablesSupport
+from lpquant.models.mean_fit import LeastSquaresFit, least_squares
 from lpquant.models.model import Model
+from lpquant.models.protocol import UNIQUE, place_of
+from lpquant.runtime.floats import Floats
 from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.solution import Certificate, Solution
 
@@ -22,11 +25,11 @@ if TYPE_CHECKING:
     from lpquant.lp import LinearProgram
 
 
-class QuantileResult(Fit):
+class QuantileResult(LinearFit):
     """What fits at one tau and at several have in common."""
 
-    # Why no standard errors are given, for an estimator that the usual ones do not describe.
-    inference_refusal: str | None = None
+    label, family = "Quantile regression", QUANTILE
+    members: Sequence["QuantileFit"]
 
     def linear_program(self) -> "LinearProgram":
         """The model's whole cvxpy LP. Its minimum is the objective, with any penalty.
@@ -47,15 +50,41 @@ class QuantileResult(Fit):
     def _statement(self) -> "LinearProgram":
         return state_model(self.model, self.tau)  # type: ignore[attr-defined]
 
-    def __repr__(self) -> str:
-        from lpquant.models.printing import fit_table
+    @property
+    def solutions(self) -> list[Solution]:  # type: ignore[override]
+        return [fit.solution for fit in self.members]
 
-        return fit_table(self).to_text()
+    @property
+    def taus(self) -> tuple[float, ...]:  # type: ignore[override]
+        return tuple(solution.tau for solution in self.solutions)
 
-    def _repr_html_(self) -> str:
-        from lpquant.models.printing import fit_table
+    @property
+    def coefs(self) -> Floats:  # type: ignore[override]
+        return np.array([solution.coef for solution in self.solutions])
 
-        return fit_table(self).to_html()
+    def covariance(self, method: Method, cluster: Any) -> Covariance:
+        from lpquant.inference.estimate import quantile_covariance
+
+        if method.se in ("boot", "rank"):
+            self.model.require_rows(f"se={method.se!r}", "Leave se out")
+        problem, clusters = self.model.clustered(cluster)
+        return quantile_covariance(problem, self.solutions, method, clusters)
+
+    def least_squares(self) -> LeastSquaresFit | None:
+        self.model.check_unchanged()
+        return least_squares(self.model)
+
+    @property
+    def optimum(self) -> str:
+        tied = [solution.tau for solution in self.solutions if not solution.unique]
+        return f"The optimum is not unique at {name_taus(tied)}" if tied else UNIQUE
+
+    @property
+    def quality(self) -> str:
+        return "Check loss: " + ", ".join(f"{fit.objective:.8g}" for fit in self.members)
+
+    def measures(self) -> list[dict[str, object]]:
+        return [{"Pseudo R²": fit.pseudo_r2} for fit in self.members]
 
 
 class QuantileFit(QuantileResult, MakeTablesSupport):
@@ -79,11 +108,13 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
         return self.solution.tau
 
     @property
-    def coef(self) -> "pd.Series":
-        """The coefficients, by term."""
-        import pandas as pd
+    def members(self) -> Sequence["QuantileFit"]:  # type: ignore[override]
+        return (self,)
 
-        return pd.Series(self.solution.coef, index=self.model.terms, name=self.tau, copy=True)
+    @staticmethod
+    def together(fits: Sequence[Any]) -> "QuantileFits":
+        """Fits of this kind at increasing tau, as one result."""
+        return QuantileFits(fits)
 
     @property
     def objective(self) -> float:
@@ -182,23 +213,14 @@ class QuantileFits(QuantileResult):
     0.75
     """
 
+    several = True
+
     def __init__(self, fits: Sequence[QuantileFit]) -> None:
-        self._fits = tuple(fits)
-        self.model, self.inference_refusal = fits[0].model, fits[0].inference_refusal
+        self.members, self.model = tuple(fits), fits[0].model
 
     @property
-    def taus(self) -> tuple[float, ...]:
-        return tuple(fit.tau for fit in self)
-
-    tau = taus
-
-    @property
-    def coef(self) -> "pd.DataFrame":
-        """The coefficients: a row for each term and a column for each tau."""
-        import pandas as pd
-
-        values = np.column_stack([fit.solution.coef for fit in self])
-        return pd.DataFrame(values, self.model.terms, pd.Index(self.taus, name="tau"))
+    def tau(self) -> tuple[float, ...]:
+        return self.taus
 
     objective, unique, pseudo_r2 = map(at_each_tau, ["objective", "unique", "pseudo_r2"])
     loglik, aic, bic = map(at_each_tau, ["loglik", "aic", "bic"])
@@ -245,24 +267,16 @@ class QuantileFits(QuantileResult):
         return crossings(self, newdata)
 
     def __iter__(self) -> Iterator[QuantileFit]:
-        return iter(self._fits)
+        return iter(self.members)
 
     def __len__(self) -> int:
-        return len(self._fits)
+        return len(self.members)
 
     def __contains__(self, tau: object) -> bool:
-        if not isinstance(tau, Real) or not 0 < tau < 1:  # type: ignore[operator]
+        try:
+            return place_of(self, tau) >= 0
+        except KeyError:
             return False
-        return any(math.isclose(own, tau) for own in self.taus)
 
     def __getitem__(self, tau: float) -> QuantileFit:
-        if tau not in self:
-            levels = ", ".join(f"{own:g}" for own in self.taus)
-            raise NoSuchTau(f"There is no fit at tau = {tau!r}. The fits are at {levels}.")
-        return min(self, key=lambda fit: abs(fit.tau - tau))
-
-
-class NoSuchTau(InputError, KeyError):
-    """A tau that was not fitted."""
-
-    __str__ = InputError.__str__
+        return self.members[place_of(self, tau)]

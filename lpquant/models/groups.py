@@ -12,7 +12,7 @@ from lpquant.design.build import bind
 from lpquant.design.diagnosis import with_cause
 from lpquant.design.frames import per_row
 from lpquant.errors import CollinearError, FormulaError, InputError, LpquantError
-from lpquant.inference.methods import check_choice, check_level, choose_method
+from lpquant.inference.methods import QUANTILE, check_choice, check_level, choose_method
 from lpquant.models.arrays import as_taus, rows_that_count
 from lpquant.models.group_designs import Batch, Failure, Grouped
 from lpquant.models.model import Model
@@ -84,7 +84,7 @@ def rq_by(
     """
     taus, frame = as_taus(tau), as_frame(data)
     check_choice("solver", solver, SOLVERS)
-    choose_method(se, least_squares=False, clustered=cluster is not None, **options)
+    choose_method(se, QUANTILE, clustered=cluster is not None, **options)
     asked = {"se": se, "level": level if level is None else check_level(level), **options}
     asked = {name: value for name, value in asked.items() if value is not None}
     wants_errors = bool(asked) or cluster is not None

@@ -15,6 +15,7 @@ from lpquant.models.extended import ExtendedFit, data_of, refuse_r_path
 from lpquant.models.model import Model
 from lpquant.models.penalty import as_penalty
 from lpquant.models.results import Result
+from lpquant.report import plot_path
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 from lpquant.runtime.progress import Progress
@@ -41,24 +42,61 @@ class LassoPath(Result):
         The fit to all rows at that λ.
     fits : tuple of QuantileFit
         The fit at each λ.
+    factors : Series
+        Each term's multiple of λ.
     """
 
-    def __init__(self, fits: Sequence[ExtendedFit], table: pd.DataFrame, select: str) -> None:
+    def __init__(
+        self,
+        fits: Sequence[ExtendedFit],
+        table: pd.DataFrame,
+        select: str,
+        factors: Floats,
+        spreads: Floats,
+    ) -> None:
         chosen = _choose(table, select, fits[0].nobs, len(fits[0].model.terms))
         self.fits, self.best, self.lasso = tuple(fits), fits[chosen], float(table.index[chosen])
-        design = self.best.model.design
-        title = f"Lasso path at tau = {self.best.tau:g}"
+        model, self._select, self._spreads = self.best.model, select, spreads
+        self.factors = pd.Series(factors, model.terms, name="factor")
+        title = model.titled(f"Lasso path at tau = {self.best.tau:g}")
         how = {"cv": "cross-validation", "bic": "BIC"}[select]
         notes = [f"Chosen by {how}: lasso = {self.lasso:.6g}."]
+        if not np.isin(factors, (0.0, 1.0)).all():
+            notes.append("Each term's penalty is that times its entry in .factors.")
         if chosen == len(fits) - 1 and self.lasso and chosen:
             notes.append("That is the smallest value tried, so a smaller one may do better.")
-        super().__init__(table, [title + (f": {design.spec.formula}" if design else "")], notes)
+        super().__init__(table, [title, model.describe_rows()], [*notes, *model.notes])
 
     @property
     def coef(self) -> pd.DataFrame:
         """The coefficients: a row for each term and a column for each λ."""
         values = np.column_stack([fit.solution.coef for fit in self.fits])
         return pd.DataFrame(values, self.best.model.terms, self.table.index)
+
+    def plot(self, kind: str = "coefficients", *, ax: Any = None) -> Any:
+        """Draw the path against λ, with the chosen λ marked, and return the axes.
+
+        Parameters
+        ----------
+        kind : {"coefficients", "score"}
+            Each penalised coefficient, times its column's standard deviation so that they can be
+            compared; or the score that chose λ.
+        ax : Axes, optional
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> lq.lasso_path("foodexp ~ income", lq.datasets.engel()).plot().get_xlabel()
+        'λ'
+        """
+        check_choice("kind", kind, ["coefficients", "score"])
+        if kind == "coefficients":
+            curves = self.coef.mul(self._spreads, axis=0)[self.factors.to_numpy() > 0.0].T
+            return plot_path(curves, self.lasso, "Effect of one standard deviation", ax=ax)
+        if self._select == "bic":
+            return plot_path(self.table[["bic"]], self.lasso, "BIC", ax=ax)
+        curves, errors = self.table[["cv_loss"]], self.table["cv_std_error"]
+        return plot_path(curves, self.lasso, "Check loss of held-out rows", errors, ax)
 
 
 def lasso_path(
@@ -71,7 +109,7 @@ def lasso_path(
     select: str = "cv",
     folds: int | None = None,
     seed: int | None = None,
-    factors: Any = 1.0,
+    factors: Any = None,
     solver: str = "auto",
 ) -> LassoPath:
     """Fit the lasso over a range of λ, and choose one.
@@ -88,8 +126,9 @@ def lasso_path(
     folds, seed : int, optional
         For "cv": the number of folds, by default 5, and the seed that deals the rows into them.
     factors : sequence or dict, optional
-        Each term's share of λ, in the forms that `rq` takes for `lasso`. The default is 1 for all
-        but the intercept.
+        Each term's share of λ, in the forms that `rq` takes for `lasso`. By default it is the
+        column's standard deviation, so that units do not matter. It is 1 if you list the values of
+        λ, or if those deviations are all within a factor of 3.
 
     Returns
     -------
@@ -116,7 +155,7 @@ def lasso_path_fit(
     select: str = "cv",
     folds: int | None = None,
     seed: int | None = None,
-    factors: Any = 1.0,
+    factors: Any = None,
     solver: str = "auto",
 ) -> LassoPath:
     """The same as `lasso_path`, from arrays as in `rq_fit`.
@@ -146,13 +185,16 @@ def _fit_path(
     check_solver(solver)
     refuse_r_path(solver)
     model.problem = data = data_of(model)
-    shares = as_penalty(factors, model, "factors")
+    shares = as_penalty(1.0 if factors is None else factors, model, "factors")
     if not shares.any():
         raise InputError("No term is penalised, so there is no path. Add a term, or use rq.")
     if shares[shares > 0.0].min() < SMALLEST:
         raise InputError(f"factors must be 0 or at least {SMALLEST:g}. Rescale them.")
+    spreads = path.spreads(data, centred=model.intercept is not None)
+    if factors is None and np.ndim(lambdas) == 0 and not path.share_a_unit(spreads[shares > 0.0]):
+        shares *= spreads
     held_out = _folds(select, folds, seed, data.n)
-    grid = _grid(lambdas, data, shares, tau)
+    grid = _grid(lambdas, data, shares, spreads, tau)
     with Progress("Fitting the path", total=grid.size * (1 + len(held_out))) as progress:
         solutions = _counted(path.walk(data, shares, grid, tau, solver), progress)
         losses = [
@@ -171,7 +213,7 @@ def _fit_path(
         table["cv_loss"] = mean = np.average(means, axis=0, weights=sizes)
         variance = np.average((means - mean) ** 2, axis=0, weights=sizes)
         table["cv_std_error"] = np.sqrt(variance / (len(sizes) - 1))
-    return LassoPath(fits, table, select)
+    return LassoPath(fits, table, select, shares, spreads)
 
 
 def _counted(items: Iterable[Item], progress: Progress) -> list[Item]:
@@ -182,9 +224,9 @@ def _counted(items: Iterable[Item], progress: Progress) -> list[Item]:
     return done
 
 
-def _grid(lambdas: Any, data: Observations, shares: Floats, tau: float) -> Floats:
+def _grid(lambdas: Any, data: Observations, shares: Floats, spreads: Floats, tau: float) -> Floats:
     if _is_whole(lambdas, 2, MOST_LAMBDAS):
-        return path.default_grid(data, shares, tau, int(lambdas))
+        return path.default_grid(data, shares, spreads, tau, int(lambdas))
     grid = as_floats(lambdas, "lambdas")
     if grid.ndim != 1 or not 0 < grid.size <= MOST_LAMBDAS:
         raise InputError(f"lambdas must be a list of values or a count, up to {MOST_LAMBDAS:,}.")

@@ -30,6 +30,8 @@ class MakeTablesSupport(Fit):
         return self._default_summary.table.rename(columns=_COLUMNS).rename_axis("Coefficient")
 
     def __maketables_stat__(self, key: str) -> Any:
+        if key == "weights":
+            return None if self.model.weights is None else self.model.weighted_by
         return getattr(self, _ATTRIBUTES[key], None) if key in _ATTRIBUTES else None
 
     @property
@@ -44,8 +46,9 @@ class MakeTablesSupport(Fit):
 
     @property
     def __maketables_stat_labels__(self) -> dict[str, str]:
-        return {"tau": "Quantile"}
+        return {"tau": "Quantile", "weights": "Weighted by"}
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:
-        return ["tau", "N", "pseudo_r2"] if hasattr(self, "tau") else ["N", "r2"]
+        weights = [] if self.model.weights is None else ["weights"]
+        return (["tau", "N", "pseudo_r2"] if self.taus else ["N", "r2"]) + weights

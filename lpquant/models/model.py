@@ -1,6 +1,6 @@
 """The data of a fit with its names: what joins a formula or arrays to the solvers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -20,7 +20,6 @@ from lpquant.models.arrays import (
     with_names,
 )
 from lpquant.runtime.floats import Floats
-from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.problem import Observations, Problem
 
 if TYPE_CHECKING:
@@ -31,6 +30,10 @@ if TYPE_CHECKING:
 
 # A matrix up to this many cells is copied. A larger one is checked for edits before it is reused.
 _COPIED_CELLS = 2**15
+ONE_LABEL_EACH = "cluster must hold one label for each row, such as a number, a string or a date."
+
+# A function of encoded rows: their design, their offset and their index.
+OfRows = Callable[[Floats, Floats | None, "pd.Index"], Any]
 
 
 class Weightless(NamedTuple):
@@ -51,6 +54,7 @@ class Model:
     weightless: Weightless | None = None
     weights_name: str | None = None  # of the column, or of a named Series
     borrows_X = False
+    in_memory = True
     _problem: Problem | None = None
 
     def __init__(
@@ -128,12 +132,6 @@ class Model:
         """A penalised or constrained fit sets its bare observations, which may lack full rank."""
         self._problem = cast(Problem, problem)
 
-    @property
-    def conditioner(self) -> Conditioner:
-        """The coordinates of covariances. Without full rank there are none, and any will do."""
-        problem = self.problem
-        return problem.conditioner if type(problem) is Problem else Conditioner.identity(problem.p)
-
     def keep_own_rows(self) -> None:
         """Copy a borrowed matrix, for a fit that will work out its residuals from it later."""
         if self.borrows_X:
@@ -166,11 +164,13 @@ class Model:
         return 0 if self.design is None else self.design.dropped
 
     @cached_property
-    def has_intercept(self) -> bool:
+    def intercept(self) -> int | None:
+        """A formula's intercept, or the first column of a matrix that is constant and not zero."""
         if self.design is not None:
-            return self.design.spec.has_intercept
-        self.check_unchanged()
-        return bool(((self.X[0] == self.X).all(axis=0) & (self.X[0] != 0.0)).any())
+            return self.terms.index("(Intercept)") if self.design.spec.has_intercept else None
+        X = self.X  # A few rows rule out most columns.
+        candidates = np.flatnonzero((X[:64] == X[0]).all(axis=0) & (X[0] != 0.0)).tolist()
+        return next((j for j in candidates if (X[:, j] == X[0, j]).all()), None)
 
     @property
     def index(self) -> "pd.Index":
@@ -257,15 +257,62 @@ class Model:
             aligned = column.to_numpy()
         return aligned if self.weightless is None else aligned[self.weightless.counted]
 
-    def clustered(self, cluster: Any) -> tuple[Problem, "Clusters"]:
+    def clustered(self, cluster: Any) -> tuple[Problem, "Clusters | None"]:
         """The problem whose blocks the clusters can be read from, and the clusters."""
-        from lpquant.models.uncertainty import label_clusters
+        return self.problem, self.clusters(cluster)
 
-        return self.problem, label_clusters(self, cluster)
+    def clusters(self, cluster: Any) -> "Clusters | None":
+        """The clusters, numbered in order of appearance so that their labels do not matter."""
+        import pandas as pd
 
-    def bare_clusters(self, clusters: "Clusters") -> Any:
+        from lpquant.inference.clusters import Clusters
+
+        if cluster is None:
+            return None
+        labels = self.column(cluster, "cluster")
+        try:
+            codes, distinct = pd.factorize(labels)
+        except (TypeError, ValueError) as error:
+            raise InputError(ONE_LABEL_EACH) from error
+        return Clusters(codes.astype(np.int64, copy=False), len(distinct))
+
+    def bare_clusters(self, cluster: Any) -> Any:
         """The clusters as an argument that needs no column and holds no label of the user's."""
-        return self.with_weightless(clusters.codes.astype(float), -1.0)
+        clusters = self.clusters(cluster) if self.in_memory else None
+        return clusters and self.with_weightless(clusters.codes.astype(float), -1.0)
+
+    def map_rows(self, function: OfRows, newdata: Any = None, weightless: bool = True) -> Any:
+        """`function` of what `encode` gives, lazily if `newdata` is a Dask DataFrame.
+
+        `weightless` says whether the model's own rows include those of weight zero.
+        """
+        if is_dask(newdata):
+            if self.design is None:
+                raise InputError("A fit from arrays cannot predict on Dask. Fit from a formula.")
+            from lpquant.design.partitioned import map_encoded
+
+            return map_encoded(function, self.design.spec, newdata)
+        X, offset, index = self.encode(newdata)
+        if newdata is None and not weightless and self.weightless is not None:
+            rows = self.weightless.counted
+            X, offset, index = X[rows], None if offset is None else offset[rows], index[rows]
+        return function(X, offset, index)
+
+    def map_blocks(self, function: Callable[[Floats], Any]) -> list[Any]:
+        """`function` of each block of the rows that were fitted."""
+        return [function(self.X)]
+
+    def titled(self, title: str) -> str:
+        """A title, followed by the formula if there is one."""
+        return title if self.design is None else f"{title}: {self.design.spec.formula}"
+
+    def describe_rows(self) -> str:
+        rows = f"Rows: {self.nobs:,} used, {self.dropped:,} dropped"
+        return rows if self.weights is None else f"{rows}, weighted by {self.weighted_by}"
+
+    @property
+    def weighted_by(self) -> str:
+        return self.weights_name or "the given weights"
 
     def require_rows(self, what: str, remedy: str = "Leave it out") -> None:
         """Refuse `what` unless the rows are in memory, as they are here."""

@@ -14,7 +14,7 @@ from lpquant.runtime.floats import Floats
 
 def as_penalty(lasso: Any, model: Model, what: str = "lasso") -> Floats:
     """Read a number, one number for each term with or without the intercept, or numbers by name."""
-    terms, intercept = model.terms, intercept_column(model)
+    terms, intercept = model.terms, model.intercept
     slopes = np.arange(len(terms)) != intercept
     penalty = np.zeros(len(terms))
     if lasso is None:
@@ -46,17 +46,6 @@ def as_penalty(lasso: Any, model: Model, what: str = "lasso") -> Floats:
             f"{penalty[intercept]:g}. Make it 0."
         )
     return penalty
-
-
-def intercept_column(model: Model) -> int | None:
-    """A formula's intercept, or the first column of a matrix that is constant and not zero."""
-    if model.design is not None:
-        return model.terms.index("(Intercept)") if model.has_intercept else None
-    X = model.X
-    for j in np.flatnonzero((X[:64] == X[0]).all(axis=0) & (X[0] != 0.0)):
-        if (X[:, j] == X[0, j]).all():
-            return int(j)
-    return None
 
 
 def _has_names(lasso: Any) -> bool:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.models.profiles import axis_choices, observed, offset_of, predicted, profile, variables
-from lpquant.models.tables import least_squares_beside, members, summary_alike
+from lpquant.models.profiles import axis_choices, observed, offset_of, profile, variables
+from lpquant.models.protocol import Estimate
 from lpquant.models.term_choice import choose_terms
-from lpquant.report import label_ticks, plot_coefficients, plot_curves, plot_fitted
-
-if TYPE_CHECKING:
-    from lpquant.models.model import Model
+from lpquant.report import Curve, label_ticks, plot_coefficients, plot_curves, plot_fitted
 
 _LABELS = ("xlabel", "ylabel", "title", "point_color")
 _OPTIONS = {
@@ -77,12 +76,12 @@ def default_kind(fit: Any, options: Iterable[str] = ()) -> str:
         return "coefficients"
     if len(axis_choices(fit.model)) == 1 == variables(fit.model).shape[1]:
         return "curves"
-    return "coefficients" if len(members(fit)) > 1 else "fitted"
+    return "coefficients" if len(fit.taus) > 1 else "fitted"
 
 
 def draw_curves(
-    model: Model,
-    lines: Sequence[tuple[Any, str, float | None]],
+    fit: Any,
+    lines: Sequence[tuple[Any, Any, float | None]],
     x: str | None,
     at: Mapping[str, Any] | None,
     *,
@@ -91,15 +90,24 @@ def draw_curves(
 ) -> Any:
     """Draw the data, and a curve for each (coefficients, kind, tau)."""
     _check_options("curves", style)
+    model = fit.model
     model.check_unchanged()
     along = profile(model, x, at)
     response, y = observed(model)
     labels = {"xlabel": along.name, "ylabel": response, "title": along.title}
-    curves = [along.curve(*line) for line in lines]
+    curves = [
+        Curve(along.grid, _predicted(fit, along.X, along.offset, coef), kind, tau)
+        for coef, kind, tau in lines
+    ]
     ax = plot_curves(along.points, y[along.order], curves, ax=ax, **labels | style)
     if along.ticks:
         label_ticks(ax, along.ticks)
     return ax
+
+
+def _predicted(fit: Any, X: np.ndarray, offset: np.ndarray | None, coef: Any) -> np.ndarray:
+    predict_rows = getattr(fit, "predict_rows", Estimate.predict_rows)
+    return predict_rows(X, np.atleast_2d(coef))[:, 0] + (0.0 if offset is None else offset)
 
 
 def _check_options(kind: str, options: Iterable[str]) -> None:
@@ -114,24 +122,25 @@ def _check_options(kind: str, options: Iterable[str]) -> None:
 def _curves(
     fit: Any, ax: Any, x: str | None = None, at: Any = None, ols: bool = True, **style: Any
 ) -> Any:
-    if not hasattr(members(fit)[0], "tau"):
+    if not fit.taus:
         if not ols:
             raise InputError("ols=False would leave nothing of a least-squares fit to draw.")
-        return draw_curves(fit.model, [(fit.coef, "ols", None)], x, at, ax=ax, **style)
-    lines: list[Any] = [(one.coef, "quantile", one.tau) for one in members(fit)]
-    if ols and (mean := least_squares_beside(fit)) is not None:
+        return draw_curves(fit, [(fit.coef, "ols", None)], x, at, ax=ax, **style)
+    lines: list[Any] = [
+        (own, "quantile", tau) for own, tau in zip(fit.coefs, fit.taus, strict=True)
+    ]
+    if ols and (mean := fit.least_squares()) is not None:
         lines.append((mean.coef, "ols", None))
-    return draw_curves(fit.model, lines, x, at, ax=ax, **style)
+    return draw_curves(fit, lines, x, at, ax=ax, **style)
 
 
 def _fitted(fit: Any, ax: Any, **style: Any) -> Any:
-    one, *others = members(fit)
-    if others:
-        raise InputError(f"A plot of fitted values takes one tau, as in fits[{one.tau}].plot().")
-    one.model.check_unchanged()
-    response, y = observed(one.model)
-    fitted = predicted(one.model.X, offset_of(one.model), one.coef)
-    title = f"τ = {one.tau:.12g}" if hasattr(one, "tau") else "OLS"
+    if len(taus := fit.taus) > 1:
+        raise InputError(f"A plot of fitted values takes one tau, as in fits[{taus[0]}].plot().")
+    fit.model.check_unchanged()
+    response, y = observed(fit.model)
+    fitted = _predicted(fit, fit.model.X, offset_of(fit.model), fit.coefs)
+    title = f"τ = {taus[0]:.12g}" if taus else "OLS"
     labels = {"xlabel": f"Fitted {response}", "ylabel": response, "title": title}
     return plot_fitted(fitted, y, ax=ax, **labels | style)
 
@@ -167,7 +176,7 @@ def plot_summary(summary: Any, *, ax: Any = None, **options: Any) -> Any:
     """
     _check_options("coefficients", options)
     fit, ols, ols_se = summary.fit, options.get("ols", True), options.get("ols_se")
-    if not hasattr(members(fit)[0], "tau"):
+    if not fit.taus:
         raise InputError("A least-squares fit has no tau to plot its coefficients against.")
     if ols_se is not None and not ols:
         raise InputError("ols_se does not apply without least squares.")
@@ -175,10 +184,10 @@ def plot_summary(summary: Any, *, ax: Any = None, **options: Any) -> Any:
     def chosen(summary: Any) -> Any:
         return choose_terms(summary.tidy(), [fit.model], options.get("terms"), options.get("omit"))
 
-    mean = least_squares_beside(fit) if ols else None
+    mean = summary.beside(ols_se) if ols else None
     return plot_coefficients(
         chosen(summary),
-        None if mean is None else chosen(summary_alike(mean, summary, ols_se)),
+        None if mean is None else chosen(mean),
         level=summary.level,
         color=options.get("color"),
         ax=ax,

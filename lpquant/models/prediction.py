@@ -1,5 +1,7 @@
 """Predictions on new data, with confidence intervals."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,9 +9,9 @@ import pandas as pd
 
 from lpquant.errors import InputError, warn
 from lpquant.inference.bands import critical_value
+from lpquant.inference.covariance import Covariance
 from lpquant.inference.methods import check_flag, check_level
-from lpquant.models.crossings import is_lazy
-from lpquant.models.uncertainty import Estimates, Uncertainty, assess
+from lpquant.models.protocol import Estimate, covariance_of, notes_on
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 
@@ -18,7 +20,7 @@ _PARTS = ["estimate", "conf_low", "conf_high"]
 
 @one_blas_thread
 def predict(
-    fit: Any,
+    fit: Estimate,
     newdata: Any = None,
     *,
     interval: str | bool | None = None,
@@ -27,35 +29,60 @@ def predict(
     se: str | None = None,
     cluster: Any = None,
     **options: Any,
-) -> pd.Series | pd.DataFrame:
+) -> Any:
     """What ``fit.predict()`` runs, for any kind of fit. The options are described there."""
-    estimates = Estimates.of(fit)
     wanted = _wants_interval(interval, level=level, se=se, cluster=cluster, **options)
     check_flag("rearrange", rearrange)
-    if rearrange and not estimates.several:
+    if rearrange and not fit.several:
         raise InputError("rearrange needs several quantiles. Fit with tau=[0.25, 0.75], say.")
-    if is_lazy(estimates, newdata):
-        if wanted:
-            raise InputError("interval does not apply to a Dask DataFrame. Give newdata in memory.")
-        from lpquant.models.partitioned import lazy
+    level = check_level(0.95 if level is None else level)
+    if se == "rank":
+        raise InputError("se='rank' gives intervals for coefficients only. Use another se.")
+    covariance = covariance_of(fit, se, cluster, **options) if wanted else None
+    taus = fit.taus if fit.several else None
+    predictor = Predictor(fit.predict_rows, fit.coefs, taus, rearrange, covariance, level)
+    found = fit.model.map_rows(predictor, newdata)
+    if covariance is not None and isinstance(found, pd.DataFrame):
+        lost = np.isnan(found[["conf_low"]].to_numpy()) > np.isnan(found[["estimate"]].to_numpy())
+        missing = ["Intervals are NaN" if own else None for own in lost.any(axis=0)]
+        found.attrs["notes"] = notes = notes_on(fit, covariance, missing)
+        if any(missing):
+            warn(" ".join(notes))
+    return found
 
-        return lazy.predictions(estimates, newdata, rearrange)
-    X, offset, index = estimates.model.encode(newdata)
-    values = X @ estimates.coefs.T
-    if offset is not None:
-        values += offset[:, None]
 
-    parts = [values]
-    notes: list[str] = []
-    if wanted:
-        level = check_level(0.95 if level is None else level)
-        if se == "rank":
-            raise InputError("se='rank' gives intervals for coefficients only. Use another se.")
-        margins, notes = _margins(assess(estimates, se, cluster, **options), X, level)
-        parts += [values - margins, values + margins]
-    if rearrange:
-        parts = [_sort_rows(part) for part in parts]
-    return _label(parts, index, estimates, notes)
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """From encoded rows to their labelled predictions. It holds no data, so Dask can send it."""
+
+    predict_rows: Callable[[Floats, Floats], Floats]
+    coefs: Floats
+    taus: tuple[float, ...] | None
+    rearrange: bool = False
+    covariance: Covariance | None = None
+    level: float = 0.95
+
+    def __call__(self, X: Floats, offset: Floats | None, index: pd.Index) -> Any:
+        values = self.predict_rows(X, self.coefs)
+        if offset is not None:
+            values += offset[:, None]
+        parts = [values]
+        if self.covariance is not None:
+            dfs, errors = self.covariance.dfs(X), self.covariance.std_errors(X)
+            margins = (critical_value(dfs, self.level) * errors).T
+            parts += [values - margins, values + margins]
+        if self.rearrange:
+            parts = [_sort_rows(part) for part in parts]
+        return self._label(parts, index)
+
+    def _label(self, parts: list[Floats], index: pd.Index) -> pd.Series | pd.DataFrame:
+        if self.taus is None:
+            if len(parts) == 1:
+                return pd.Series(parts[0][:, 0], index, name="estimate")
+            return pd.DataFrame(np.hstack(parts), index, _PARTS)
+        taus = pd.Index(self.taus, name="tau")
+        columns = taus if len(parts) == 1 else pd.MultiIndex.from_product([_PARTS, taus])
+        return pd.DataFrame(np.hstack(parts), index, columns)
 
 
 def _wants_interval(interval: Any, **options: Any) -> bool:
@@ -75,37 +102,9 @@ def _wants_interval(interval: Any, **options: Any) -> bool:
     return False
 
 
-def _margins(uncertainty: Uncertainty, X: Floats, level: float) -> tuple[Floats, list[str]]:
-    """Half the width of each interval, and the notes on them."""
-    complete = ~np.isnan(X).any(axis=1)
-    errors = np.full((len(uncertainty.estimates.solutions), len(X)), np.nan)
-    if complete.any():
-        conditioner = uncertainty.estimates.model.conditioner
-        errors[:, complete] = uncertainty.std_errors(conditioner.apply(X[complete]))
-    failed = np.isnan(errors[:, complete]).any(axis=1)
-    notes = uncertainty.notes(["Intervals are NaN" if own else None for own in failed])
-    if failed.any():
-        warn(" ".join(notes))
-    return critical_value(uncertainty.covariance.df, level) * errors.T, notes
-
-
 def _sort_rows(values: Floats) -> Floats:
     """Sort the numbers in each row, and leave its NaNs where they are."""
     ordered = np.sort(values, axis=1)
     result = np.full(values.shape, np.nan)
     result[~np.isnan(values)] = ordered[~np.isnan(ordered)]
     return result
-
-
-def _label(
-    parts: list[Floats], index: pd.Index, estimates: Estimates, notes: list[str]
-) -> pd.Series | pd.DataFrame:
-    taus = pd.Index(estimates.taus or [], name="tau")
-    if len(parts) == 1:
-        if estimates.several:
-            return pd.DataFrame(parts[0], index, taus)
-        return pd.Series(parts[0][:, 0], index, name="estimate")
-    columns = pd.MultiIndex.from_product([_PARTS, taus]) if estimates.several else _PARTS
-    frame = pd.DataFrame(np.hstack(parts), index, columns)
-    frame.attrs["notes"] = notes
-    return frame

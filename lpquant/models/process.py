@@ -1,6 +1,8 @@
 """The whole quantile regression process: the coefficients as a step function of tau."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +14,8 @@ from lpquant.inference.methods import check_flag
 from lpquant.models.arrays import as_taus, as_typed, is_single
 from lpquant.models.misplaced import explains_misplaced
 from lpquant.models.model import Model
-from lpquant.models.uncertainty import describe_rows
+from lpquant.models.prediction import Predictor
+from lpquant.models.protocol import Estimate
 from lpquant.report import Table, plot_coefficients
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats, Indices
@@ -125,18 +128,18 @@ class QuantileProcess:
             raise InputError("rearrange gives each row its own breakpoints, so it needs tau=.")
         knots, coef, _ = self._process
         taus = knots[:-1] if tau is None else np.array(as_taus(tau))
+        if rearrange:
+            predictor = Predictor(partial(_rearranged, knots, taus), coef, tuple(taus))
+        else:
+            predictor = Predictor(Estimate.predict_rows, coef[self._intervals(taus)], tuple(taus))
         X, offset, index = self.model.encode(newdata)
         if (count := len(X) * max(len(taus), rearrange * len(self))) > MOST_PREDICTIONS:
             raise InputError(
                 f"That takes {count:,} predictions, and the limit is {MOST_PREDICTIONS:,}. "
                 + ("Give fewer rows." if rearrange else "Give fewer rows, or a few values of tau.")
             )
-        values = self._rearranged(X, taus) if rearrange else X @ coef[self._intervals(taus)].T
-        if offset is not None:
-            values += offset[:, None]
-        if tau is not None and is_single(tau):
-            return pd.Series(values[:, 0], index, name="estimate")
-        return _by_tau(values, index, taus)
+        single = tau is not None and is_single(tau)
+        return (replace(predictor, taus=None) if single else predictor)(X, offset, index)
 
     def tidy(self) -> pd.DataFrame:
         """A row for each interval and term: `tau`, `tau_end`, `term` and `estimate`."""
@@ -174,22 +177,11 @@ class QuantileProcess:
     def _intervals(self, taus: Sequence[float] | Floats) -> Indices:
         return np.searchsorted(self._process.knots, taus, side="right") - 1
 
-    def _rearranged(self, X: Floats, taus: Floats) -> Floats:
-        """Quantiles of each row's predictions, which are weighted by their intervals' lengths."""
-        lengths, values = np.diff(self._process.knots), np.empty((len(X), len(taus)))
-        for x, row in zip(X, values, strict=True):
-            steps = self._process.coef @ x
-            order = np.argsort(steps)
-            ends = np.cumsum(lengths[order[:-1]])
-            row[:] = steps[order[np.searchsorted(ends, taus, side="right")]]
-        return values
-
     def _table(self) -> Table:
         knots, coef, _ = self._process
-        design = self.model.design
         heading = [
-            "Quantile regression process" + (f": {design.spec.formula}" if design else ""),
-            f"{describe_rows(self.model)}. Intervals of tau: {len(self):,}",
+            self.model.titled("Quantile regression process"),
+            f"{self.model.describe_rows()}. Intervals of tau: {len(self):,}",
         ]
         if len(self) <= _MOST_PRINTED_INTERVALS:
             labels = [f"{start:.6g} to {end:.6g}" for start, end in pairwise(knots)]
@@ -198,6 +190,17 @@ class QuantileProcess:
         body = self.coef_at(_PRINTED_TAUS).rename(columns=lambda tau: f"tau = {tau:g}")
         notes = ["Every interval is in .coef, and its ends are in .breakpoints.", *self.model.notes]
         return Table(body.rename_axis(index="term", columns=None), heading, notes)
+
+
+def _rearranged(knots: Floats, taus: Floats, X: Floats, coef: Floats) -> Floats:
+    """Quantiles of each row's predictions, which are weighted by their intervals' lengths."""
+    lengths, values = np.diff(knots), np.empty((len(X), len(taus)))
+    for x, row in zip(X, values, strict=True):
+        steps = coef @ x
+        order = np.argsort(steps)
+        ends = np.cumsum(lengths[order[:-1]])
+        row[:] = steps[order[np.searchsorted(ends, taus, side="right")]]
+    return values
 
 
 def _by_tau(values: Floats, index: Any, taus: Sequence[float] | Floats) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from lpquant.design import factor_columns
 from lpquant.design.frames import listing
 from lpquant.design.values import Basis, is_matrix, read_column
 from lpquant.errors import InputError
-from lpquant.report import Curve, format_number
+from lpquant.report import format_number
 
 if TYPE_CHECKING:
     from lpquant.design import Design
@@ -37,10 +37,6 @@ class Profile:
     order: Any = field(default_factory=lambda: slice(None))  # of the rows that `points` stand for
     ticks: Mapping[float, str] = field(default_factory=dict)
 
-    def curve(self, coef: Any, kind: Any, tau: float | None = None) -> Curve:
-        """The fitted values along the grid."""
-        return Curve(self.grid, predicted(self.X, self.offset, coef), kind, tau)
-
     @property
     def title(self) -> str | None:
         """Where the other variables are held."""
@@ -54,11 +50,6 @@ def _brief(value: Any) -> str:
     if isinstance(value, float):
         return format_number(value, 4)
     return "its medians" if isinstance(value, dict) else str(value).removesuffix(" 00:00:00")
-
-
-def predicted(X: np.ndarray, offset: np.ndarray | None, coef: Any) -> np.ndarray:
-    """Xβ plus the offset."""
-    return np.einsum("ij,j->i", X, np.asarray(coef)) + (0.0 if offset is None else offset)
 
 
 def variables(model: Model) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Coefficients with their standard errors, tests and intervals."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +9,12 @@ from scipy.special import stdtr
 
 from lpquant.errors import InputError
 from lpquant.inference.bands import critical_value, uniform_critical_value
-from lpquant.inference.covariance import Spread, check_joint_size
-from lpquant.inference.estimate import cautions, rank_bounds
+from lpquant.inference.covariance import Covariance, row_lengths
 from lpquant.inference.methods import check_draws, check_level
-from lpquant.models.crossings import note_on_crossings
+from lpquant.models.crossings import ADVICE_ON_CROSSINGS, crossing_note
+from lpquant.models.plots import plot_summary
+from lpquant.models.protocol import Estimate, caveat_of, covariance_of, notes_on, place_of, title_of
 from lpquant.models.results import Result
-from lpquant.models.uncertainty import Estimates, Uncertainty, assess, describe_rows
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 
@@ -32,56 +31,69 @@ class Summary(Result):
         ``estimate``, ``std_error``, ``statistic``, ``p_value``, ``conf_low`` and ``conf_high``,
         indexed by term, or by (tau, term) for several tau.
     se : str
-        The method that was used.
+        The method that was used. It is "auto" if that differs between the values of tau.
     level : float
     df : int
-        The degrees of freedom of t: n − p, or one less than the number of clusters.
+        The nominal degrees of freedom of t: n − p, or one less than the number of clusters.
     heading, notes : tuple of str
     fit, cluster
         What was summarised, and the clusters as they were given.
     """
 
-    def __init__(self, fit: Any, cluster: Any, uncertainty: Uncertainty, level: float) -> None:
-        self.fit, self.cluster = fit, cluster
-        self._uncertainty, self._estimates = uncertainty, uncertainty.estimates
-        self.se, self.level, self.df = uncertainty.method.se, level, uncertainty.covariance.df
-        self._terms = pd.Index(self._estimates.model.terms, name="term")
-        errors = uncertainty.std_errors(uncertainty.term_contrasts)
-        values = _test(self._estimates.coefs, errors, self.df, level)
-        if self.se == "rank" and not self._estimates.refusal:
-            values[..., -2:], notes = _invert_ranks(uncertainty, level)
-        else:
-            notes = uncertainty.notes([self._name_missing(line) for line in errors])
-        if self._estimates.several:
-            notes += filter(None, [note_on_crossings(self._estimates)])
+    def __init__(self, fit: Estimate, cluster: Any, covariance: Covariance, level: float) -> None:
+        self.fit, self.cluster, self.covariance, self.level = fit, cluster, covariance, level
+        self.se = covariance.methods[0] if len(set(covariance.methods)) == 1 else "auto"
+        self.df = covariance.df
+        self._terms, self._each = pd.Index(fit.model.terms, name="term"), np.eye(fit.coefs.shape[1])
+        errors, self._dfs = covariance.std_errors(self._each), covariance.dfs(self._each)
+        values = t_tests(fit.coefs, errors, self._dfs, level)
+        missing = [self._name_missing(line) for line in errors]
+        if covariance.intervals is not None:
+            values[..., -2:], missing = covariance.intervals, [None] * len(errors)
+        self._remarks = [*notes_on(fit, covariance, missing), *fit.notes, *fit.model.notes]
+        self._crossing = crossing_note(fit)
+        notes = [*self._remarks, *(f"{note} {ADVICE_ON_CROSSINGS}" for note in self._crossing)]
         table = pd.DataFrame(values.reshape(-1, len(COLUMNS)), self._index(), COLUMNS)
-        super().__init__(table, _heading(uncertainty, level), [*notes, *self._estimates.notes])
+        rows = ". ".join(filter(None, [fit.model.describe_rows(), fit.optimum]))
+        method = f"Standard errors: {covariance.description}"
+        super().__init__(table, [title_of(fit), rows, method, self._intervals(self._dfs)], notes)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled fit has no column of clusters, and a Series of them has the user's index."""
-        clusters = self._uncertainty.clusters
-        return vars(self) | {"cluster": clusters and self._estimates.model.bare_clusters(clusters)}
+        return vars(self) | {"cluster": self.fit.model.bare_clusters(self.cluster)}
+
+    @property
+    def dfs(self) -> pd.Series:
+        """The degrees of freedom of each row's t, which `df` bounds."""
+        return pd.Series(self._dfs.ravel(), self.table.index, name="df", copy=True)
 
     @cached_property
     @one_blas_thread
     def cov(self) -> pd.DataFrame:
         """The covariance of the coefficients; for several tau, of all of them jointly."""
-        index, uncertainty = self._index(), self._uncertainty
-        check_joint_size(len(index))
-        return pd.DataFrame(uncertainty.covariance.joint(uncertainty.term_contrasts), index, index)
+        return pd.DataFrame(self.covariance.matrix(self._each), self._index(), self._index())
 
     def tidy(self) -> pd.DataFrame:
         """``tau``, ``term`` and the table's columns. For least squares ``tau`` is NaN."""
         tidy = super().tidy()
-        if not self._estimates.several:
-            tidy.insert(0, "tau", (self._estimates.taus or [np.nan])[0])
+        if not self.fit.several:
+            tidy.insert(0, "tau", (self.fit.taus or [np.nan])[0])
         return tidy
 
-    def plot(self, **options: Any) -> Any:
-        """Draw each coefficient against tau. See `lpquant.models.plots.plot_summary`."""
-        from lpquant.models.plots import plot_summary
+    plot = plot_summary
 
-        return plot_summary(self, **options)
+    @property
+    def paper_notes(self) -> list[str]:
+        """The method and the cautions, as they stand under a paper's table."""
+        whose = "the quantiles" if self.fit.taus else "OLS"
+        method = f"Standard errors of {whose}: {self.covariance.description}."
+        return [method, *self._remarks, *self._crossing, *caveat_of(self.fit)]
+
+    def beside(self, se: str | None = None) -> "Summary | None":
+        """Least squares on the same rows, at the same level, with errors that are as robust."""
+        if (mean := self.fit.least_squares()) is None:
+            return None
+        return summarize(mean, se or as_robust(self.se), level=self.level, cluster=self.cluster)
 
     @one_blas_thread
     def difference(self, tau: float, baseline: float) -> Result:
@@ -95,17 +107,20 @@ class Summary(Result):
         [0.1699, 0.0306]
         """
         self._need_joint("A difference")
-        first, second = self._position(tau), self._position(baseline)
+        coefs, first, second = self.fit.coefs, *(place_of(self.fit, t) for t in (tau, baseline))
         if first == second:
             raise InputError(f"A difference needs two values of tau, not {tau} twice.")
-        uncertainty, coefs = self._uncertainty, self._estimates.coefs
-        errors = uncertainty.covariance.difference_errors(uncertainty.term_contrasts, first, second)
-        values = _test(coefs[first] - coefs[second], errors, self.df, self.level)
+        combinations = np.zeros((len(self._each), *coefs.shape))
+        combinations[:, first], combinations[:, second] = self._each, -self._each
+        errors = row_lengths(self.covariance.across_fits(combinations).T)
+        dfs = self.covariance.dfs_across_fits(combinations)
+        values = t_tests(coefs[first] - coefs[second], errors, dfs, self.level)
         title = f"Coefficients at tau = {tau:.12g} less those at tau = {baseline:.12g}"
         notes = list(self.notes)
         if missing := self._name_missing(errors):
             notes.insert(0, f"{missing}: the difference has no variance that can be estimated.")
-        return Result(pd.DataFrame(values, self._terms, COLUMNS), [title, *self.heading[1:]], notes)
+        heading = [title, *self.heading[1:-1], self._intervals(dfs)]
+        return Result(pd.DataFrame(values, self._terms, COLUMNS), heading, notes)
 
     @one_blas_thread
     def uniform_bands(self, *, draws: int = 20_000, seed: int = 0) -> Result:
@@ -131,24 +146,28 @@ class Summary(Result):
         """
         self._need_joint("A uniform band")
         check_draws(draws, seed)
-        check_joint_size(len(self._estimates.solutions))
         critical = [
-            uniform_critical_value(self._uncertainty.covariance, contrast, self.level, draws, seed)
-            for contrast in self._uncertainty.term_contrasts
+            uniform_critical_value(self.covariance, contrast, self.level, draws, seed)
+            for contrast in self._each
         ]
         table = self.table[["estimate", "std_error"]].copy()
-        table["critical_value"] = np.tile(critical, len(self._estimates.solutions))
+        table["critical_value"] = np.tile(critical, len(self.fit.taus))
         margins = table["critical_value"] * table["std_error"]
         table["conf_low"], table["conf_high"] = (table["estimate"] + s * margins for s in (-1, 1))
         bands = f"Bands: {100 * self.level:g}% for each term, over all values of tau at once"
         return Result(table, [*self.heading[:-1], bands], self.notes)
 
     def _index(self) -> pd.Index:
-        if not self._estimates.several:
+        if not self.fit.several:
             return self._terms
-        return pd.MultiIndex.from_product(
-            [self._estimates.taus, self._terms], names=["tau", "term"]
-        )
+        return pd.MultiIndex.from_product([self.fit.taus, self._terms], names=["tau", "term"])
+
+    def _intervals(self, dfs: Floats) -> str:
+        if self.covariance.description == "none":
+            return "Intervals: none"
+        counts = " to ".join(dict.fromkeys(f"{df:,.0f}" for df in (dfs.min(), dfs.max())))
+        effective = "effective " * bool(dfs.min() < self.df - 0.5)
+        return f"Intervals: {100 * self.level:g}%, t on {counts} {effective}degrees of freedom"
 
     def _name_missing(self, errors: Floats) -> str | None:
         missing = np.flatnonzero(np.isnan(errors))
@@ -159,76 +178,34 @@ class Summary(Result):
         return f"The standard error is NaN for {names}{f' and {more} more' if more > 0 else ''}"
 
     def _need_joint(self, what: str) -> None:
-        if len(self._estimates.solutions) < 2:
+        if len(self.fit.taus) < 2:
             raise InputError(f"{what} needs several quantiles. Fit with tau=[0.25, 0.75], say.")
         if self.se == "rank":
             raise InputError(f"{what} needs a covariance, which se='rank' lacks. Use another se.")
 
-    def _position(self, tau: Any) -> int:
-        return self.fit.taus.index(self.fit[tau].tau)
-
 
 @one_blas_thread
 def summarize(
-    fit: Any,
+    fit: Estimate,
     se: str | None = None,
     *,
     level: float = 0.95,
     cluster: Any = None,
-    seed: int | None = None,
     **options: Any,
 ) -> Summary:
     """What ``fit.summary()`` runs, for any kind of fit. The options are described there."""
     level = check_level(level)
-    return Summary(
-        fit, cluster, assess(Estimates.of(fit), se, cluster, seed=seed, **options), level
-    )
+    return Summary(fit, cluster, covariance_of(fit, se, cluster, level=level, **options), level)
 
 
-def _test(estimates: Floats, errors: Floats, df: int, level: float) -> Floats:
+def as_robust(se: str | None) -> str:
+    """The method for least squares that assumes no more than this one for quantiles."""
+    return se if se in ("iid", "cluster") else "auto"
+
+
+def t_tests(estimates: Floats, errors: Floats, dfs: Floats, level: float) -> Floats:
     """The values of `COLUMNS`, along a new last axis."""
-    statistics, margins = estimates / errors, critical_value(df, level) * errors
-    p_values = 2 * stdtr(df, -np.abs(statistics))
+    statistics, margins = estimates / errors, critical_value(dfs, level) * errors
+    p_values = 2 * stdtr(dfs, -np.abs(statistics))
     columns = [estimates, errors, statistics, p_values, estimates - margins, estimates + margins]
     return np.stack(columns, axis=-1)
-
-
-def _invert_ranks(uncertainty: Uncertainty, level: float) -> tuple[Floats, list[str]]:
-    estimates, problem = uncertainty.estimates, uncertainty.estimates.model.problem
-    bounds = np.full((len(estimates.solutions), problem.p, 2), np.nan)
-    remarks: list[Sequence[str]] = []
-    for k, solution in enumerate(estimates.solutions):
-        found = rank_bounds(problem, solution, level, uncertainty.method.iid)
-        if isinstance(found, Spread):
-            remarks.append([f"The intervals are NaN: {found.reason}."])
-        else:
-            bounds[k] = np.column_stack(found)
-            remarks.append(cautions(problem, solution))
-    only_intervals = "Rank inversion gives intervals only: the other columns are NaN."
-    return bounds, [only_intervals, *estimates.by_tau(remarks)]
-
-
-def _heading(uncertainty: Uncertainty, level: float) -> list[str]:
-    estimates, model = uncertainty.estimates, uncertainty.estimates.model
-    formula = "" if model.design is None else f": {model.design.spec.formula}"
-    rows = describe_rows(model)
-    if estimates.taus is None:
-        title = f"Least squares{formula}"
-    else:
-        title = f"Quantile regression at {estimates.name()}{formula}"
-        rows += f". {_describe_uniqueness(estimates)}"
-    if estimates.refusal:
-        return [title, rows, "Standard errors: none", "Intervals: none"]
-    intervals = (
-        f"Intervals: {100 * level:g}%, t on {uncertainty.covariance.df:,} degrees of freedom"
-    )
-    return [title, rows, f"Standard errors: {uncertainty.describe()}", intervals]
-
-
-def _describe_uniqueness(estimates: Estimates) -> str:
-    tied = [k for k, solution in enumerate(estimates.solutions) if not solution.unique]
-    if not tied:
-        return "The optimum is unique"
-    return "The optimum is not unique" + (
-        f" at {estimates.name(tied)}" if estimates.several else ""
-    )

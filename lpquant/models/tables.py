@@ -2,49 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from lpquant.errors import InputError
-from lpquant.models.base import Fit
-from lpquant.models.fits import QuantileFits
-from lpquant.models.ols import LeastSquaresFit, least_squares
+from lpquant.models.model import Model
 from lpquant.models.profiles import response_name
-from lpquant.models.summary import Summary
+from lpquant.models.protocol import Estimate
+from lpquant.models.summary import Summary, as_robust, summarize
 from lpquant.models.term_choice import as_names, choose_terms, coefficients_of
 from lpquant.report import Table, paper_table
-from lpquant.solvers.problem import Problem
-
-
-def members(fit: Any) -> list[Any]:
-    """The fits at each tau, or the one fit."""
-    return list(fit) if isinstance(fit, QuantileFits) else [fit]
-
-
-def not_unique(fit: Any) -> list[str]:
-    """The line that names the quantiles with several optima, if there are any."""
-    tied = [f"{one.tau:.12g}" for one in members(fit) if not getattr(one, "unique", True)]
-    return [f"The optimum is not unique at tau = {', '.join(tied)}."] if tied else []
-
-
-def least_squares_beside(fit: Any) -> LeastSquaresFit | None:
-    """Least squares on a quantile fit's own rows. A lasso fit may have too few of them."""
-    model = fit.model
-    model.check_unchanged()
-    try:
-        if type(model.problem) is not Problem:  # Under a penalty or constraints, it has no rank.
-            model = copy(model)
-            model.problem = Problem(model.X, model.y, model.weights, model.names)
-        return least_squares(model)
-    except InputError:
-        return None
-
-
-def summary_alike(mean: LeastSquaresFit, summary: Summary, se: str | None = None) -> Summary:
-    """A least-squares fit's summary, with the level and the clusters of a quantile fit's."""
-    return mean.summary(se, level=summary.level, cluster=summary.cluster)
 
 
 def regression_table(
@@ -81,7 +49,8 @@ def regression_table(
     ols : bool
         Add least squares after each model, unless a least-squares fit is among `fits`.
     ols_se : str, optional
-        The standard errors of least squares, such as "robust".
+        The standard errors of least squares, such as "hc3". By default they are as robust as
+        those of the quantiles.
     stars : bool or sequence of float
         A star for each of these levels that the p-value is below. True is 0.1, 0.05 and 0.01.
     digits, decimals : int, optional
@@ -105,9 +74,12 @@ def regression_table(
     shown = list(zip(labels or [""] * len(summaries), summaries, strict=True))
     if ols and not any(_is_mean(summary.fit) for summary in summaries):
         shown = _with_least_squares(shown, ols_se)
-    columns = [(name, one) for name, summary in shown for one in members(summary.fit)]
-    headers = _headers(columns, labelled=labels is not None)
-    models = [one.model for _, one in columns]
+    columns = [
+        _Column(name, summary.fit.model, f"τ = {tau:.12g}" if tau else "OLS", measures)
+        for name, summary in shown
+        for tau, measures in zip(summary.fit.taus or [0], summary.fit.measures(), strict=True)
+    ]
+    headers, models = _headers(columns, labels is not None), [own.model for own in columns]
 
     rows = pd.concat([summary.tidy() for _, summary in shown], ignore_index=True)
     rows.insert(0, "column", pd.Index(headers).repeat([len(model.terms) for model in models]))
@@ -115,14 +87,15 @@ def regression_table(
     rows = choose_terms(rows, models, terms, omitted)
 
     responses = list(dict.fromkeys(map(response_name, models)))
+    weighted = any(model.weights is not None for model in models)
     statistics = {
-        header: _statistics(one, omitted, name_response=len(responses) > 1)
-        for header, (_, one) in zip(headers, columns, strict=True)
+        header: _statistics(column, omitted, len(responses) > 1, weighted)
+        for header, column in zip(headers, columns, strict=True)
     }
     heading = [] if title is None else [str(title)]
     heading += [f"Response: {responses[0]}"] if len(responses) == 1 else []
     if notes is None:
-        notes = _notes([summary for _, summary in shown])
+        notes = list(dict.fromkeys(note for _, own in shown for note in own.paper_notes))
     return paper_table(
         rows,
         statistics,
@@ -134,14 +107,21 @@ def regression_table(
     )
 
 
+class _Column(NamedTuple):
+    name: str
+    model: Model
+    estimator: str
+    measures: dict[str, object]
+
+
 def _is_mean(fit: Any) -> bool:
-    return isinstance(fit, LeastSquaresFit)
+    return isinstance(fit, Estimate) and not fit.taus
 
 
 def _checked(fits: Sequence[Any], labels: Sequence[str] | None) -> Sequence[Any]:
     if len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = fits[0]
-    if not fits or not all(isinstance(fit, Fit | Summary) for fit in fits):
+    if not fits or not all(isinstance(fit, Estimate | Summary) for fit in fits):
         raise InputError("A regression table takes fits from rq or ols, or their summaries.")
     if labels is not None and (isinstance(labels, str) or len(labels) != len(fits)):
         raise InputError(f"labels must be a list with one name for each of the {len(fits)} fits.")
@@ -165,27 +145,30 @@ def _summaries(
         if not (adds_mean or any(map(_is_mean, fits))) or for_means.get("se") is not None:
             raise InputError("ols_se does not apply without least squares, or beside its se.")
         for_means["se"] = ols_se
+    elif not all(_is_mean(getattr(one, "fit", one)) for one in given):
+        for_means.setdefault("se", as_robust(inference.get("se")))
     return [
-        one.summary(**(for_means if _is_mean(one) else inference)) if isinstance(one, Fit) else one
+        summarize(one, **(for_means if _is_mean(one) else inference))
+        if isinstance(one, Estimate)
+        else one
         for one in given
     ]
 
 
 def _with_least_squares(named: list[tuple[str, Summary]], se: str | None) -> list[tuple[str, Any]]:
     """Follow each run of fits of one model with its least-squares fit."""
-    means = [least_squares_beside(summary.fit) for _, summary in named]
+    means = [summary.beside(se) for _, summary in named]
     shown = []
     for (name, summary), mean, following in zip(named, means, [*means[1:], None], strict=True):
         shown.append((name, summary))
-        if mean is not None and (following is None or not mean.coef.equals(following.coef)):
-            shown.append((name, summary_alike(mean, summary, se)))
+        if mean and not (following and mean.table["estimate"].equals(following.table["estimate"])):
+            shown.append((name, mean))
     return shown
 
 
-def _headers(columns: list[tuple[str, Any]], labelled: bool) -> list[str]:
+def _headers(columns: list[_Column], labelled: bool) -> list[str]:
     """Name each column by its label and its estimator, and number them if that is not enough."""
-    estimators = [f"τ = {one.tau:.12g}" if hasattr(one, "tau") else "OLS" for _, one in columns]
-    names = [str(name) for name, _ in columns]
+    estimators, names = [own.estimator for own in columns], [str(own.name) for own in columns]
     if not labelled:
         headers = estimators
     elif len(set(estimators)) == 1:
@@ -197,20 +180,12 @@ def _headers(columns: list[tuple[str, Any]], labelled: bool) -> list[str]:
     return headers
 
 
-def _statistics(fit: Any, omitted: Sequence[str], name_response: bool) -> dict[str, object]:
-    rows: dict[str, object] = {"Response": response_name(fit.model)} if name_response else {}
-    rows |= {term: "Yes" if coefficients_of(fit.model, term) else "No" for term in omitted}
-    return (
-        rows | {"N": fit.nobs} | ({"R²": fit.r2} if _is_mean(fit) else {"Pseudo R²": fit.pseudo_r2})
-    )
-
-
-def _notes(summaries: list[Summary]) -> list[str]:
-    notes = []
-    for summary in summaries:
-        estimator = "OLS" if _is_mean(summary.fit) else "the quantiles"
-        method = next(line for line in summary.heading if line.startswith("Standard errors"))
-        notes += [method.replace(":", f" of {estimator}:", 1) + ".", *summary.notes]
-        notes += not_unique(summary.fit)
-    # A paper says that the quantiles cross, but not which method to call about it.
-    return list(dict.fromkeys(note.partition(" crossings()")[0] for note in notes))
+def _statistics(
+    column: _Column, omitted: Sequence[str], name_response: bool, name_weights: bool
+) -> dict[str, object]:
+    model = column.model
+    rows: dict[str, object] = {"Response": response_name(model)} if name_response else {}
+    rows |= {term: "Yes" if coefficients_of(model, term) else "No" for term in omitted}
+    if name_weights:
+        rows["Weighted"] = "No" if model.weights is None else model.weights_name or "Yes"
+    return rows | {"N": model.nobs} | column.measures

@@ -4,6 +4,7 @@ from lpquant.report.coefficient_plot import plot_coefficients
 from lpquant.report.figures import check_figure_path, label_ticks, save_figure
 from lpquant.report.numerals import format_number, format_p_value
 from lpquant.report.paper import paper_table
+from lpquant.report.path_plot import plot_path
 from lpquant.report.scatter_plots import Curve, plot_curves, plot_fitted
 from lpquant.report.table import FORMATS, Table
 
@@ -19,5 +20,6 @@ __all__ = [
     "plot_coefficients",
     "plot_curves",
     "plot_fitted",
+    "plot_path",
     "save_figure",
 ]

@@ -9,7 +9,6 @@ import pandas as pd
 from lpquant.models.model import Model
 from lpquant.models.results import Result
 from lpquant.models.rq import Tau, fit_model
-from lpquant.models.uncertainty import describe_rows
 from lpquant.report import Table
 from lpquant.solvers.solution import Solution
 from lpquant.validation.coefficients import read_given
@@ -73,7 +72,7 @@ class Check(Result):
         index = pd.MultiIndex.from_product([by_tau.index, model.terms], names=["tau", "term"])
         table = pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index)
         assert model.design is not None
-        heading = [f"{title}: {model.design.spec.formula}", describe_rows(model)]
+        heading = [f"{title}: {model.design.spec.formula}", model.describe_rows()]
         super().__init__(table if len(by_tau) > 1 else table.droplevel("tau"), heading, notes)
 
     def tidy(self) -> pd.DataFrame:

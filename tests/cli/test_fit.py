@@ -102,7 +102,7 @@ def test_the_paper_tables_options(run):
 
 @pytest.mark.parametrize("table", ["", "--paper"])
 def test_one_bootstrap_serves_table_and_plot(run, table):
-    with patch.object(summary, "assess", wraps=summary.assess) as assess:
+    with patch.object(summary, "covariance_of", wraps=summary.covariance_of) as assess:
         result = run(f"{FIT} -t .2,.8 --se boot --draws 20 --term income --plot a.png {table}")
     assert result.status == 0
     assert [call.args[1] for call in assess.call_args_list].count("boot") == 1

@@ -43,7 +43,7 @@ def test_equal_slopes_from_separate_fits_and_from_arrays():
 def test_a_statistic_that_cannot_be_estimated_says_why():
     result = lq.anova(fit("x1 + x2 + x10", [0.2, 0.4, 0.6, 0.8]), cluster=DATA.index % 6)
     assert result.table[["statistic", "p_value"]].isna().all(axis=None)
-    assert "more restrictions than clusters" in str(result)
+    assert "9 restrictions cannot be tested from 6 clusters" in str(result)
     assert "too far in the tail" in str(lq.anova(fit("x1", [0.5, 0.999])))
 
 

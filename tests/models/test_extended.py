@@ -53,7 +53,7 @@ def test_the_fit_and_its_summary_report_the_constraints_and_no_errors():
     summary = fit.summary()
     assert summary.table["estimate"].tolist() == fit.coef.tolist()
     assert summary.table.drop(columns="estimate").isna().all(axis=None)
-    assert "under constraints" in str(summary)
+    assert "an inequality binds" in str(summary)
     assert all("Binding: a <= 1 (shadow price" in str(shown) for shown in (fit, summary))
 
 
@@ -135,7 +135,7 @@ def test_quantiles_that_cross_are_put_in_order_at_a_cost():
     assert joint.crossings().empty
     assert joint.objective.sum() > separate.objective.sum()
     assert {fit.solver for fit in joint} == {"simplex"}
-    assert joint.summary().table["std_error"].isna().all()
+    assert joint.summary().table["std_error"].equals(separate.summary().table["std_error"])
 
 
 def test_quantiles_that_do_not_cross_are_the_separate_fits():

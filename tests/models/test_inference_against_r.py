@@ -61,9 +61,9 @@ def test_standard_errors(case, se, bandwidth):
         assert_allclose(table.loc[recorded["tau"], "std_error"], expected, rtol=RTOL)
 
 
-def test_default_table_and_covariance(case):
+def test_nid_table_and_covariance(case):
     for recorded, fit, _ in each_fit(case):
-        summary, expected = fit.summary(), np.array(recorded["table"])
+        summary, expected = fit.summary("nid"), np.array(recorded["table"])
         assert_allclose(summary.table.iloc[:, :3], expected[:, :3], rtol=RTOL)
         assert_allclose(summary.table["p_value"], expected[:, 3], rtol=10 * RTOL, atol=1e-14)
         scale = np.outer(expected[:, 1], expected[:, 1])
@@ -126,14 +126,14 @@ def test_nid_on_small_values_is_what_r_tends_to_on_large_ones():
 
 def test_prediction_intervals(case):
     for recorded, fit, _ in each_fit(case):
-        predicted = fit.predict(case["rows"].head(3), interval="confidence", level=0.9)
+        predicted = fit.predict(case["rows"].head(3), interval="confidence", level=0.9, se="nid")
         assert_allclose(predicted, recorded["prediction"], rtol=RTOL)
 
 
 @pytest.mark.parametrize(
     ("key", "options"),
     [
-        ("wald", {}),
+        ("wald", {"se": "nid"}),
         ("wald_ker", {"se": "ker"}),
         ("rank_test", {"test": "rank"}),
         ("rank_test_non_iid", {"test": "rank", "iid": False}),
@@ -146,7 +146,11 @@ def test_nested_models(case, key, options):
 
 @pytest.mark.parametrize(
     ("key", "options"),
-    [("slopes", {}), ("slopes_ker", {"se": "ker"}), ("each_slope", {"joint": False})],
+    [
+        ("slopes", {"se": "nid"}),
+        ("slopes_ker", {"se": "ker"}),
+        ("each_slope", {"joint": False, "se": "nid"}),
+    ],
 )
 def test_equal_slopes(case, key, options):
     assert_tests_agree(lq.anova(case["at"]["large"], **options), case[key])

@@ -53,7 +53,7 @@ def test_coefficients_carry_the_summary_and_least_squares():
     assert len(fits.plot()) == 3
     ax = fits.plot(terms="income", se="ker", level=0.8, ax=pyplot.figure().gca())
     table = fits.summary("ker", level=0.8).table.xs("income", level="term")
-    mean = lq.ols("foodexp ~ income + size", ENGEL).summary(level=0.8).table.loc["income"]
+    mean = lq.ols("foodexp ~ income + size", ENGEL).summary("auto", level=0.8).table.loc["income"]
     assert_allclose(ax.lines[0].get_ydata(), table["estimate"])
     levels = [line.get_ydata()[0] for line in ax.lines[1:4]]
     assert_allclose(levels, mean[["estimate", "conf_low", "conf_high"]])

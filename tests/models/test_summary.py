@@ -14,10 +14,12 @@ import lpquant as lq
 HARD_CASES = Path(__file__).parents[1] / "hard_cases"
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 METHODS = [
-    *({"se": se} for se in ("nid", "iid", "ker", "rank")),
+    *({"se": se} for se in ("auto", "nid", "pooled", "iid", "ker", "rank")),
     {"se": "rank", "iid": False},
     *({"se": "boot", "bootstrap": scheme, "draws": 30} for scheme in ("xy", "wxy", "wild")),
     {"cluster": "g"},
+    {"se": "pooled", "cluster": "g"},
+    {"se": "cluster", "cluster": "g"},
     {"se": "ker", "cluster": "g"},
     {"se": "boot", "cluster": "g", "draws": 30},
 ]
@@ -138,7 +140,7 @@ def test_heading_and_formats():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"se": "sandwich"}, "se must be 'nid'"),
+        ({"se": "sandwich"}, "se must be 'auto'"),
         ({"level": 95}, "between 0 and 1"),
         ({"seed": 1}, "seed applies to se='boot'"),
         ({"se": "boot", "bandwidth": "bofinger"}, "bandwidth applies to"),
@@ -187,10 +189,10 @@ class TestNotEstimable:
 
     def test_a_level_with_one_row_spoils_its_own_error_alone(self):
         data = sample(401).assign(lone=lambda rows: 1.0 * (rows.index == 0))
-        summary = lq.rq("y ~ x + lone", data, 0.4).summary()
+        summary = lq.rq("y ~ x + lone", data, 0.4).summary("nid")
         assert summary.table["std_error"].isna().tolist() == [False, False, True]
         assert "NaN for lone" in summary.notes[0]
-        without = errors(lq.rq("y ~ x", data[1:], 0.4))
+        without = errors(lq.rq("y ~ x", data[1:], 0.4), se="nid")
         assert_allclose(summary.table["std_error"][:2], without, rtol=0.01)  # h depends on n.
 
     @pytest.mark.parametrize("n", [201, 1001])
@@ -236,18 +238,19 @@ class TestClusters:
         h = (1.5 * (normal.ppf(0.975) * normal.pdf(z)) ** 2 / (n * (2 * z * z + 1))) ** (1 / 3)
         c = (normal.ppf(tau + h) - normal.ppf(tau - h)) * stats.median_abs_deviation(u)
         groups = [data.g == label for label in range(31)]
-        scores = [X[g].T @ (tau - (u[g] < 0)) for g in groups]
+        scores = [X[g].T @ (tau - (u[g] <= 0)) for g in groups]
         parts = [X[g].T @ (X[g] * (abs(u[g]) <= c)[:, None]) / (2 * c) for g in groups]
         moves = np.linalg.solve(sum(parts), np.transpose(scores)).T
         assert_allclose(fit.summary(cluster="g", adjust=False).cov, moves.T @ moves, rtol=1e-8)
         moves += [np.linalg.solve(sum(parts), H @ m) for H, m in zip(parts, moves, strict=True)]
-        assert_allclose(fit.summary(cluster="g").cov, moves.T @ moves, rtol=1e-8)
+        assert_allclose(fit.summary("cluster", cluster="g").cov, moves.T @ moves, rtol=1e-8)
 
     def test_clusters_with_their_own_coefficients(self):
         summary = lq.rq("y ~ x + factor(g)", sample(31 * 21)).summary(cluster="g")
         assert summary.df == 30
         assert summary.table.loc["x", "std_error"] > 0.05
-        assert "no more clusters than coefficients" in str(summary)
+        assert summary.table["std_error"].drop("x").isna().all()
+        assert "rests on a single cluster" in str(summary)
 
 
 class TestAcrossTau:
@@ -264,7 +267,7 @@ class TestAcrossTau:
         assert_allclose(cov[0, 1] / np.sqrt(cov[0, 0] * cov[1, 1]), 0.16 / 0.24, atol=0.08)
 
     def test_uniform_bands_hold_their_level_jointly(self, fits):
-        summary = fits.summary(level=0.9)
+        summary = fits.summary("nid", level=0.9)
         bands = summary.uniform_bands().table
         assert (bands["conf_low"] < summary.table["conf_low"]).all()
         rows = summary.cov.index.get_level_values("term") == "x"

@@ -24,10 +24,10 @@ def test_every_fit_has_the_same_tidy_columns():
 def test_quantiles_stand_beside_least_squares():
     table = lq.regression_table(lq.rq(FORMULA, ENGEL, [0.1, 0.5]), stars=True)
     assert list(table.body.columns) == ["τ = 0.1", "τ = 0.5", "OLS"]
-    # R gives 0.56018 (0.02828) for the median and 0.48518 (0.01437) for the mean.
+    # R gives 0.56018 (0.02828) for the median and 0.48518 (0.05199) for the mean.
     assert table.body.iloc[2:4, 1:].to_numpy().tolist() == [
         ["0.5602***", "0.4852***"],
-        ["(0.02828)", "(0.01437)"],
+        ["(0.02828)", "(0.05199)"],
     ]
     assert "nid" in table.to_latex()
 

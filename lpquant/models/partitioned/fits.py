@@ -12,7 +12,7 @@ import pandas as pd
 from lpquant.models.arrays import as_taus, is_single
 from lpquant.models.base import Fit
 from lpquant.models.fits import QuantileFit, QuantileFits
-from lpquant.models.ols import LeastSquaresFit
+from lpquant.models.mean_fit import LeastSquaresFit
 from lpquant.models.partitioned import lazy
 from lpquant.models.partitioned.model import PartitionedModel, needs_memory
 from lpquant.runtime.progress import Progress

@@ -1,6 +1,6 @@
 """A formula bound to a Dask DataFrame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -13,13 +13,13 @@ from dask.dataframe.utils import make_meta
 
 from lpquant.data.computing import reading
 from lpquant.design import Design, partitioned_design, resolve_column
-from lpquant.design.partitioned import PartitionEncoder
+from lpquant.design.partitioned import PartitionEncoder, by_partition
 from lpquant.errors import CollinearError, InputError
 from lpquant.inference.clusters import Clusters
 from lpquant.models.arrays import name_of
-from lpquant.models.model import Model
+from lpquant.models.model import ONE_LABEL_EACH, Model, OfRows
 from lpquant.models.partitioned.rows import DaskRows, Partition, no_rows_in_a_pickle
-from lpquant.runtime.floats import Indices
+from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.sharing import reduce_rows
@@ -34,6 +34,7 @@ class PartitionedModel(Model):
     """
 
     design: Design
+    in_memory = False
     _frames: tuple[Any, Any] | None
 
     def __init__(self, formula: str, data: Any, weights: Any) -> None:
@@ -79,8 +80,13 @@ class PartitionedModel(Model):
             raise no_rows_in_a_pickle()
         return self._frames
 
-    def bare_clusters(self, clusters: Clusters) -> None:
-        """There are no rows for them to label."""
+    def map_rows(self, function: OfRows, newdata: Any = None, weightless: bool = True) -> Any:
+        if newdata is not None:
+            return super().map_rows(function, newdata)
+        return by_partition(self.frame, partial(_of_own_rows, function, self.build, weightless))
+
+    def map_blocks(self, function: Callable[[Floats], Any]) -> list[Any]:
+        return self.rows.map(lambda block: function(block.X))
 
     @property
     def dropped(self) -> int:
@@ -104,8 +110,10 @@ class PartitionedModel(Model):
         starts = np.cumsum([0, *sizes[:-1]])
         return np.concatenate([start + own for start, own in zip(starts, found, strict=True)])
 
-    def clustered(self, cluster: Any) -> tuple[Problem, Clusters]:
+    def clustered(self, cluster: Any) -> tuple[Problem, Clusters | None]:
         """The problem with the column of clusters in its partitions, and the clusters."""
+        if cluster is None:
+            return self.problem, None
         data, name = _named(self.data, cluster, "cluster")
         columns = [*self.frame.columns, resolve_column(make_meta(data), name)]
         problem = copy(self.problem)
@@ -145,6 +153,20 @@ def needs_memory(what: str, remedy: str = "Leave it out") -> InputError:
     )
 
 
+def _of_own_rows(
+    function: OfRows, build: Callable[[pd.DataFrame], Design], weightless: bool, partition: Any
+) -> Any:
+    design = build(partition)
+    if weightless:
+        X, index = design.alignable(design.X)
+        return function(
+            X, None if design.offset is None else design.alignable(design.offset)[0], index
+        )
+    rows = slice(None) if design.weights is None else design.weights > 0.0
+    offset = None if design.offset is None else design.offset[rows]
+    return function(design.X[rows], offset, design.index[rows])
+
+
 def _only(data: Any, columns: Sequence[Any]) -> Any:
     """These columns in the data's own order, since any other costs a copy of each partition."""
     return data[[label for label in data.columns if label in columns]]
@@ -170,9 +192,7 @@ def _distinct_labels(column: str, block: Any) -> pd.Index:
     try:
         return pd.Index(pd.unique(_labels(column, block)))
     except TypeError as error:
-        raise InputError(
-            "cluster must hold one label for each row, such as a number, a string or a date."
-        ) from error
+        raise InputError(ONE_LABEL_EACH) from error
 
 
 def _union(parts: list[pd.Index]) -> pd.Index:

@@ -216,7 +216,6 @@ def test_refusals_after_the_fit(table, stored):
         (lambda: fit.summary("rank"), "se='rank' needs"),
         (lambda: fit.summary(cluster=np.ones(fit.nobs)), "cluster must be the name"),
         (lambda: fit.summary(cluster="frm"), "Did you mean 'firm'"),
-        (lambda: fit.predict(interval="confidence"), "interval does not apply"),
         (lambda: lq.anova(fit, lq.rq("y ~ x + w", frame)), "anova of separate fits"),
     ]:
         with pytest.raises(InputError, match=message):

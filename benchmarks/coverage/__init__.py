@@ -1,0 +1,1 @@
+"""The coverage study: whether default intervals and tests hold their level."""
