@@ -11,17 +11,17 @@ from .errors import (
     MissingExtraError,
     SolverError,
 )
-from .models.anova import anova
-from .models.bfgs import BfgsFit, bfgs_fit
-from .models.fits import QuantileFit, QuantileFits
-from .models.groups import rq_by
-from .models.lasso_path import lasso_path, lasso_path_fit
-from .models.linear_programs import linear_program
-from .models.mean_fit import LeastSquaresFit
-from .models.ols import ols, ols_fit
-from .models.process import QuantileProcess, rq_process
-from .models.rq import quantile, rq, rq_fit
-from .models.tables import regression_table
+from .estimators.anova import anova
+from .estimators.bfgs import BfgsFit, bfgs_fit
+from .estimators.groups import rq_by
+from .estimators.lasso_path import lasso_path, lasso_path_fit
+from .estimators.linear_programs import linear_program
+from .estimators.mean_fit import LeastSquaresFit
+from .estimators.ols import ols, ols_fit
+from .estimators.process import QuantileProcess, rq_process
+from .estimators.quantile_fits import QuantileFit, QuantileFits
+from .estimators.rq import quantile, rq, rq_fit
+from .results.tables import regression_table
 from .validation import check, check_with_r
 
 __version__: str

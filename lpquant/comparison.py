@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lpquant.models.arrays import as_taus
-from lpquant.models.model import Model
-from lpquant.models.plots import draw_curves
-from lpquant.models.rq import fit_model
+from lpquant.estimators.rq import fit_model
+from lpquant.inputs.arrays import as_taus
+from lpquant.inputs.model import Model
 from lpquant.report import Table
+from lpquant.results.plots import draw_curves
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.bfgs import solve_bfgs
 from lpquant.solvers.least_squares import LeastSquaresSolution, solve_least_squares

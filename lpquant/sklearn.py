@@ -8,9 +8,9 @@ import numpy as np
 
 from lpquant.design.limits import check_size
 from lpquant.errors import CollinearError, InputError, import_extra
+from lpquant.estimators.rq import rq_fit
 from lpquant.inference.methods import check_choice, check_flag
-from lpquant.models.arrays import as_vector, rows_that_count
-from lpquant.models.rq import rq_fit
+from lpquant.inputs.arrays import as_vector, rows_that_count
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.dense.solve import SOLVERS

@@ -154,7 +154,7 @@ def fit(
             _fit_groups(formula, data, by, estimator | inference, format)
             return
 
-        from lpquant.models.rq import rq
+        from lpquant.estimators.rq import rq
 
         summary = rq(formula, data, **estimator).summary(**inference)
         try:
@@ -170,8 +170,8 @@ def _term_and_label(text: str) -> tuple[str, str | None]:
 
 
 def _print(summary: Any, format: str, paper_layout: dict[str, Any] | None) -> None:
-    from lpquant.models.protocol import caveat_of
-    from lpquant.models.tables import regression_table
+    from lpquant.results.protocol import caveat_of
+    from lpquant.results.tables import regression_table
 
     dropped = dropped_rows(summary.fit.dropped)
     if paper_layout is not None:
@@ -184,8 +184,8 @@ def _print(summary: Any, format: str, paper_layout: dict[str, Any] | None) -> No
 
 
 def _plot(summary: Any, path: Path, kind: str | None, x: str | None, shown: dict[str, Any]) -> None:
-    from lpquant.models.plots import default_kind
     from lpquant.report import save_figure
+    from lpquant.results.plots import default_kind
 
     along = given(x=x)
     kind = kind or default_kind(summary.fit, along | shown)

@@ -52,7 +52,7 @@ def parse_taus(texts: list[str] | None, default: list[float]) -> list[float]:
     >>> parse_taus(["0.05,0.1:0.3:0.1", "0.9"], default=[0.5])
     [0.05, 0.1, 0.2, 0.3, 0.9]
     """
-    from lpquant.models.arrays import as_taus
+    from lpquant.inputs.arrays import as_taus
 
     taus = [tau for text in texts or () for part in text.split(",") for tau in _expand(part, text)]
     return as_taus(taus or default)
@@ -66,7 +66,7 @@ def one_or_several(taus: list[float]) -> float | list[float]:
 def _expand(part: str, whole: str) -> list[float]:
     from decimal import Decimal as Exact  # So that 0.1 + 2 × 0.1 is 0.3.
 
-    from lpquant.models.arrays import MOST_TAUS
+    from lpquant.inputs.arrays import MOST_TAUS
 
     try:
         numbers = [Exact(text) for text in part.split(":")]

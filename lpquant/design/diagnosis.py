@@ -1,48 +1,20 @@
 """Trouble with a design, told in the formula's own terms."""
 
-import unicodedata
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from lpquant.design.layout import Block
+from lpquant.design.spec import Spec
 from lpquant.design.syntax import Call
-from lpquant.design.values import Factor
 from lpquant.errors import CollinearError
 
-if TYPE_CHECKING:
-    from lpquant.design.spec import Spec
-
-_MOST_LOOKALIKES_NAMED = 3
 # Values closer than this share of a column's range differ by rounding alone, as a group's means do.
 _SAME_VALUE = 1e-12
 
 
-def lookalike_note(name: str, factor: Factor) -> str | None:
-    """Name the levels that differ only in spaces, unseen characters or the encoding of accents."""
-    if all(_look(level) == level for level in factor.levels):
-        return None
-    by_look: dict[str, list[str]] = {}
-    for level in sorted(factor.levels[code] for code in pd.unique(factor.codes) if code >= 0):
-        by_look.setdefault(_look(level), []).append(level)
-    alike = [" and ".join(map(ascii, own)) for own in by_look.values() if len(own) > 1]
-    if not alike:
-        return None
-    more = len(alike) - _MOST_LOOKALIKES_NAMED
-    named = "; ".join(alike[:_MOST_LOOKALIKES_NAMED]) + f"; and {more:,} more" * (more > 0)
-    return f"{name} has levels that look alike but count as different: {named}."
-
-
-def _look(text: str) -> str:
-    if not text.isascii():
-        normal = unicodedata.normalize("NFKC", text)
-        text = "".join(letter for letter in normal if unicodedata.category(letter) != "Cf")
-    return " ".join(text.split())
-
-
-def with_cause(error: CollinearError, spec: "Spec", X: np.ndarray) -> CollinearError:
+def with_cause(error: CollinearError, spec: Spec, X: np.ndarray) -> CollinearError:
     """The solver blames the last column involved. Name the true cause, if it is a usual one."""
     main_effects = [block for block in spec.blocks if len(block.parts) == 1]
     for find in (_crowded_knots, _constant_within_levels):
@@ -52,7 +24,7 @@ def with_cause(error: CollinearError, spec: "Spec", X: np.ndarray) -> CollinearE
     return error
 
 
-def _crowded_knots(spec: "Spec", block: Block, X: np.ndarray) -> Iterator[str]:
+def _crowded_knots(spec: Spec, block: Block, X: np.ndarray) -> Iterator[str]:
     text = block.parts[0].variable
     node = next(node for node in spec.model.regressors if node.text == text)
     if not (isinstance(node, Call) and node.function in ("bs", "ns")):
@@ -67,7 +39,7 @@ def _crowded_knots(spec: "Spec", block: Block, X: np.ndarray) -> Iterator[str]:
         )
 
 
-def _constant_within_levels(spec: "Spec", block: Block, X: np.ndarray) -> Iterator[str]:
+def _constant_within_levels(spec: Spec, block: Block, X: np.ndarray) -> Iterator[str]:
     factor = block.parts[0].variable
     if factor not in spec.levels:
         return

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lpquant.design.diagnosis import lookalike_note
 from lpquant.design.evaluate import Evaluator
 from lpquant.design.factors import as_factor, used_levels, with_levels
 from lpquant.design.frames import as_frame, listing, row_name
 from lpquant.design.kinds import Kind
 from lpquant.design.layout import Block, fill, lay_out
+from lpquant.design.lookalikes import lookalike_note
 from lpquant.design.sample import Sample, quantities, screen, unusable_rows
 from lpquant.design.scope import Rows
 from lpquant.design.syntax import Name

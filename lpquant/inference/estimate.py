@@ -145,7 +145,7 @@ class _Estimator:
     def _estimate(self, solution: Solution) -> Variance:
         problem, method, root, tau = self.problem, self.method, self.root, solution.tau
         name, rule = self.names[tau], method.bandwidth
-        check_estimable(problem, solution, by_default := method.se == "auto")
+        check_estimable(problem, solution, by_default := method.se in ("auto", "pooled"))
         if name == "boot":
             clusters = self.clusters.clusters if self.clusters else None
             return bootstrap_variance(problem, solution, root, method, clusters)

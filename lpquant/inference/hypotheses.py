@@ -1,6 +1,5 @@
 """Wald and rank tests. Each statistic is a quadratic form over its q restrictions, an F."""
 
-from itertools import compress
 from statistics import fmean, harmonic_mean
 from typing import NamedTuple
 
@@ -48,7 +47,7 @@ def wald_test(
             "Test fewer restrictions, or if the draws are the limit take more"
         )
     statistic = _mean_square(covariance.across_fits(restrictions), values)
-    used = list(compress(covariance.variances, restrictions.any(axis=(0, 2)).tolist()))
+    used = [own for k, own in enumerate(covariance.variances) if restrictions[:, k].any()]
     effective = harmonic_mean([covariance.df if own.df is None else own.df[which] for own in used])
     effective = round(min(effective, covariance.df), 9)
     if replicates is not None:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lpquant.models.model import Model
-from lpquant.models.results import Result
-from lpquant.models.rq import Tau, fit_model
+from lpquant.estimators.rq import Tau, fit_model
+from lpquant.inputs.model import Model
 from lpquant.report import Table
+from lpquant.results.result import Result
 from lpquant.solvers.solution import Solution
 from lpquant.validation.coefficients import read_given
 from lpquant.validation.verdict import Judgement, Optimum, Verdict

@@ -12,7 +12,7 @@ import pandas as pd
 
 from lpquant.design.frames import listing
 from lpquant.errors import InputError
-from lpquant.models.arrays import as_floats, as_taus
+from lpquant.inputs.arrays import as_floats, as_taus
 from lpquant.runtime.floats import Floats
 from lpquant.validation.coefficient_files import read_coefficients
 from lpquant.validation.names import match_terms

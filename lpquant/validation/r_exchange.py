@@ -17,7 +17,7 @@ from lpquant.design.frames import per_row
 from lpquant.design.terms import names_in
 from lpquant.design.value_labels import with_numbers
 from lpquant.design.values import Basis, Factor, Logical, Value, numbers, read_column
-from lpquant.models.model import Model
+from lpquant.inputs.model import Model
 from lpquant.runtime.floats import Floats
 from lpquant.validation.r_formula import Step, Translation
 

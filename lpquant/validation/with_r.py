@@ -11,11 +11,11 @@ import numpy as np
 
 from lpquant.design import as_frame
 from lpquant.errors import InputError
+from lpquant.estimators.quantile_fits import QuantileFits
+from lpquant.estimators.rq import Tau, fit_model
 from lpquant.inference.methods import check_choice
-from lpquant.models.arrays import as_taus
-from lpquant.models.fits import QuantileFits
-from lpquant.models.model import Model
-from lpquant.models.rq import Tau, fit_model
+from lpquant.inputs.arrays import as_taus
+from lpquant.inputs.model import Model
 from lpquant.runtime.floats import Floats
 from lpquant.runtime.progress import Progress
 from lpquant.validation.checks import Check, explain

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lpquant as lq
-from lpquant.models import summary
+from lpquant.results import summary
 
 FORMULA = "foodexp ~ income"
 FIT = f"fit engel '{FORMULA}'"

@@ -1,0 +1,281 @@
+"""One quantile regression for each group of rows, in one tidy frame."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lpquant.design import as_frame, formula_columns, has_dot, resolve_column
+from lpquant.design.build import bind
+from lpquant.design.diagnosis import with_cause
+from lpquant.design.frames import per_row
+from lpquant.errors import CollinearError, FormulaError, InputError, LpquantError
+from lpquant.estimators.rq import Tau, fit_model
+from lpquant.inference.methods import QUANTILE, check_choice, check_level, choose_method
+from lpquant.inputs.arrays import as_taus, rows_that_count
+from lpquant.inputs.group_designs import Batch, Failure, Grouped
+from lpquant.inputs.model import Model
+from lpquant.results.summary import COLUMNS
+from lpquant.runtime.floats import Indices
+from lpquant.runtime.progress import Progress
+from lpquant.solvers.dense import batch as batches
+from lpquant.solvers.dense.solve import SOLVERS, solve
+from lpquant.solvers.problem import Problem
+
+
+class _Outcome(NamedTuple):
+    """One group's results. `values` has a part for each tau, and in each a row for each term."""
+
+    terms: tuple[str | None, ...]
+    values: Any
+    nobs: int
+    error: str | None = None
+    note: str | None = None
+
+
+def rq_by(
+    formula: str,
+    data: Any,
+    by: Any,
+    tau: Tau = 0.5,
+    *,
+    weights: Any = None,
+    solver: str = "auto",
+    constraints: Any = None,
+    lasso: Any = None,
+    noncrossing: bool = False,
+    se: str | None = None,
+    level: float | None = None,
+    cluster: Any = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Fit each group on its own, with the result that `rq` gives on that group's rows.
+
+    Parameters
+    ----------
+    formula, data, tau, weights, solver, constraints, lasso, noncrossing
+        As in `rq`. A ``.`` in the formula leaves out the columns of `by`.
+    by : str, list of str, Series or array
+        The columns that name the groups, or a label for each row. A missing label is a label.
+    se, level, cluster, **options
+        As in ``fit.summary()``. Any of them asks for standard errors.
+
+    Returns
+    -------
+    DataFrame
+        The groups' columns, sorted; ``tau``, ``term`` and ``estimate``; on request the summary's
+        other columns; ``nobs``; ``error``; and with standard errors the summary's ``note``.
+        A group that cannot be fitted has one row for each tau, with the reason in ``error``.
+        A group column that has one of these names gets the prefix ``by_``.
+
+    Examples
+    --------
+    >>> data = {"g": list("aaab"), "x": [0, 1, 2, 0], "y": [1, 3, 5, 9]}
+    >>> fits = rq_by("y ~ x", data, "g")
+    >>> fits[["g", "tau", "term", "estimate"]]
+       g  tau         term  estimate
+    0  a  0.5  (Intercept)       1.0
+    1  a  0.5            x       2.0
+    2  b  0.5          NaN       NaN
+    >>> fits["error"].iloc[2]
+    'Too few rows: 1 for 2 coefficients. Add rows or remove terms.'
+    """
+    taus, frame = as_taus(tau), as_frame(data)
+    check_choice("solver", solver, SOLVERS)
+    choose_method(se, QUANTILE, clustered=cluster is not None, **options)
+    asked = {"se": se, "level": level if level is None else check_level(level), **options}
+    asked = {name: value for name, value in asked.items() if value is not None}
+    wants_errors = bool(asked) or cluster is not None
+    if not len(frame):
+        raise InputError("The data has no rows.")
+
+    keys, key_columns = _keys(frame, by)
+    order, sizes = _sort(keys)
+    starts = sizes.cumsum() - sizes
+    if cluster is not None:
+        cluster = _in_order(per_row(cluster, "cluster", frame, None), order)
+    if weights is not None and not isinstance(weights, str):
+        weights = _in_order(per_row(weights, "weights", frame, None), order)
+    frame = _columns_in_use(formula, frame, weights, key_columns)
+    grouped = Grouped(formula, _in_order(frame, order), weights, sizes, starts)
+
+    plain = partial(_fit_plain, taus, solver)
+    fit = partial(_together, taus, plain) if solver == "auto" else partial(_one_by_one, plain)
+    estimator = (taus if len(taus) > 1 else taus[0], solver, constraints, lasso, noncrossing)
+    extended = constraints is not None or lasso is not None or noncrossing is not False
+    if wants_errors or extended:
+        in_full = partial(_fit_in_full, estimator, asked if wants_errors else None, cluster)
+        fit = partial(_one_by_one, in_full)
+    outcomes = _fit_groups(grouped, fit)
+    if extended and all(outcome.error for outcome in outcomes):
+        # A mistake in these options is raised by a fit of all rows too.
+        fit_model(Model.from_formula(formula, grouped.frame, weights), *estimator)
+    labels = keys.iloc[starts if order is None else order[starts]]
+    return _tidy(labels, outcomes, taus, wants_errors)
+
+
+def _keys(frame: pd.DataFrame, by: Any) -> tuple[pd.DataFrame, list[Any]]:
+    """The labels of each row, and the columns of the frame that they came from."""
+    # A list with more items than there are columns holds labels, not names.
+    is_names = isinstance(by, list | tuple) and not len(by) == len(frame) > frame.shape[1]
+    if is_names or pd.api.types.is_scalar(by):
+        names = by if is_names else [by]
+        if by is None or not names:
+            raise InputError("by must name at least one column. For a single fit, use rq.")
+        columns = list(dict.fromkeys(resolve_column(frame, name) for name in names))
+        return frame[columns], columns
+    name = getattr(by, "name", None)
+    return per_row(by, "by", frame, None).to_frame(name or "group"), []
+
+
+def _columns_in_use(formula: str, frame: pd.DataFrame, weights: Any, keys: list[Any]) -> Any:
+    """Only these need sorting. A dot leaves out the keys that are not named besides."""
+    named = [weights] if isinstance(weights, str) else []
+    if has_dot(formula):
+        named += formula_columns(formula)
+        return frame.drop(columns=[key for key in keys if str(key) not in named])
+    named += bind(formula, frame, weights)[1]
+    return frame[list(dict.fromkeys(resolve_column(frame, name) for name in named))]
+
+
+def _sort(keys: pd.DataFrame) -> tuple[Indices | None, Indices]:
+    """The order that puts the groups one after another, or None if they are; and their sizes."""
+    try:
+        groups = keys.reset_index(drop=True).groupby(list(keys), dropna=False, observed=True)
+        codes = groups.ngroup().to_numpy()
+    except TypeError as error:
+        raise InputError(
+            f"by must hold labels, such as text, numbers or dates: {error}."
+        ) from error
+    sizes = np.bincount(codes)
+    if (codes[1:] >= codes[:-1]).all():
+        return None, sizes
+    # NumPy sorts 16-bit integers by radix, several times as fast.
+    return np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes
+
+
+def _in_order(rows: Any, order: Indices | None) -> Any:
+    return rows if order is None else rows.take(order)
+
+
+def _fit_groups(grouped: Grouped, fit: Callable[[Batch], Iterator[_Outcome]]) -> list[_Outcome]:
+    count = len(grouped.sizes)
+    outcomes: list[Any] = [None] * count
+    with Progress("Fitting groups", total=count) as progress:
+        for batch in grouped.batches(np.arange(count)):
+            if isinstance(batch, Failure):
+                if not progress.done:
+                    _raise_if_common(grouped, batch.error)
+                outcomes[batch.group] = _Outcome((None,), None, 0, str(batch.error))
+                progress.advance()
+                continue
+            for group, outcome in zip(batch.groups, fit(batch), strict=True):
+                outcomes[group] = outcome
+                progress.advance()
+    if not any(outcome.nobs for outcome in outcomes) and (common := grouped.error_of(None)):
+        raise common
+    return outcomes
+
+
+def _raise_if_common(grouped: Grouped, error: InputError) -> None:
+    """A mistake in the formula is the caller's to mend, and no group's fault."""
+    others = (None, len(grouped.sizes) - 1)
+    if isinstance(error, FormulaError) and all(
+        str(grouped.error_of(k)) == str(error) for k in others
+    ):
+        raise error
+
+
+def _attempt(fit: Callable[[Batch, slice], _Outcome], batch: Batch, rows: slice) -> _Outcome:
+    try:
+        return fit(batch, rows)
+    except LpquantError as error:
+        if isinstance(error, CollinearError):
+            error = with_cause(error, batch.spec, batch.X[rows])
+        return _Outcome((None,), None, rows.stop - rows.start, str(error))
+
+
+def _one_by_one(fit: Callable[[Batch, slice], _Outcome], batch: Batch) -> Iterator[_Outcome]:
+    return (_attempt(fit, batch, rows) for rows in batch.spans())
+
+
+def _together(
+    taus: list[float], fit: Callable[[Batch, slice], _Outcome], batch: Batch
+) -> Iterator[_Outcome]:
+    """The groups in one call. `fit` says why any that is left has no fit."""
+    spans = np.column_stack([batch.bounds[:-1], batch.bounds[1:]])
+    coefs = batches.Batch(batch.X, batch.y, batch.weights).solve(taus, spans=spans, solver="auto")
+    left: Any = np.isnan(coefs).any(axis=(1, 2)).tolist()
+    for rows, own, is_left in zip(batch.spans(), coefs, left, strict=True):
+        size = rows.stop - rows.start
+        yield (
+            _attempt(fit, batch, rows)
+            if is_left
+            else _Outcome(batch.spec.terms, [own.ravel()], size)
+        )
+
+
+def _fit_plain(taus: list[float], solver: str, batch: Batch, rows: slice) -> _Outcome:
+    """The coefficients alone, without the cost of the objects that `rq` returns."""
+    weights = None if batch.weights is None else batch.weights[rows]
+    if weights is not None:
+        rows_that_count(weights)
+    problem = Problem(batch.X[rows], batch.y[rows], weights, batch.spec.terms)
+    return _Outcome(batch.spec.terms, [one.coef for one in solve(problem, taus, solver)], problem.n)
+
+
+def _fit_in_full(
+    estimator: tuple[Any, ...],
+    asked: dict[str, Any] | None,
+    cluster: pd.Series | None,
+    batch: Batch,
+    rows: slice,
+) -> _Outcome:
+    weights = None if batch.weights is None else batch.weights[rows]
+    labels = None if cluster is None else cluster.iloc[batch.rows[rows]]
+    index = None if labels is None else labels.index
+    model = Model(np.asfortranarray(batch.X[rows]), batch.y[rows], weights, batch.spec.terms, index)
+    fits = fit_model(model, *estimator)
+    estimates = fits.coef.to_numpy().T.ravel()
+    if asked is None:
+        return _Outcome(batch.spec.terms, [estimates], model.nobs)
+    try:
+        summary = fits.summary(cluster=labels, **asked)
+        values, note = summary.table.to_numpy(), " ".join([*summary.notes, *batch.spec.notes])
+    except LpquantError as error:  # The estimates stand without their errors.
+        values = np.full((len(estimates), len(COLUMNS)), np.nan)
+        values[:, 0], note = estimates, str(error)
+    return _Outcome(batch.spec.terms, [values], model.nobs, None, note or None)
+
+
+def _tidy(
+    labels: pd.DataFrame, outcomes: list[_Outcome], taus: list[float], with_errors: bool
+) -> pd.DataFrame:
+    names = list(COLUMNS) if with_errors else ["estimate"]
+    terms, values, nobs, errors, notes = zip(*outcomes, strict=True)
+    widths = np.array([len(own) for own in terms])
+    owners = np.repeat(np.arange(len(outcomes)), widths * len(taus))
+    absent = [np.full((len(taus), len(names)) if with_errors else len(taus), np.nan)]
+    stacked = np.concatenate([part for own in values for part in own or absent])
+    columns = {
+        "tau": np.repeat(np.tile(taus, len(outcomes)), widths.repeat(len(taus))),
+        "term": _texts([term for own in terms for term in own * len(taus)]),
+        **dict(zip(names, stacked.reshape(len(owners), -1).T, strict=True)),
+        "nobs": np.array(nobs)[owners],
+        "error": _texts(errors).take(owners),
+        **({"note": _texts(notes).take(owners)} if with_errors else {}),
+    }
+    groups = {}
+    for name, column in labels.items():
+        while name in columns or name in groups:
+            name = f"by_{name}"
+        groups[name] = column.array.take(owners)
+    return pd.DataFrame(groups | columns)
+
+
+def _texts(texts: Any) -> Any:
+    """pandas' own type for text, which before version 3 is object."""
+    filled = [np.nan if text is None else text for text in texts]
+    return pd.Series(filled, dtype=pd.Series([""]).dtype).array

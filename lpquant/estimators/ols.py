@@ -1,0 +1,60 @@
+"""Least squares from a formula or from arrays."""
+
+from typing import Any
+
+from lpquant.estimators.mean_fit import LeastSquaresFit, least_squares
+from lpquant.inputs.arrays import is_dask
+from lpquant.inputs.misplaced import explains_misplaced
+from lpquant.inputs.model import Model
+
+
+@explains_misplaced
+def ols(formula: str, data: Any, *, weights: Any = None) -> LeastSquaresFit:
+    """Fit the conditional mean by least squares, from a formula.
+
+    Parameters
+    ----------
+    formula : str
+        In R's syntax.
+    data : DataFrame or dict of columns
+        Rows with a missing value are dropped and counted.
+    weights : str or array, optional
+        Each squared residual is multiplied by its weight, as in R's ``lm``.
+
+    Returns
+    -------
+    LeastSquaresFit
+
+    Examples
+    --------
+    >>> import lpquant as lq
+    >>> lq.ols("y ~ x", lq.datasets.seven_points()).coef.round(6).to_dict()
+    {'(Intercept)': -9.665985, 'x': 0.62276}
+    """
+    if is_dask(data):
+        from lpquant.estimators.partitioned import partitioned_ols
+
+        return partitioned_ols(formula, data, weights)
+    return least_squares(Model.from_formula(formula, data, weights))
+
+
+def ols_fit(X: Any, y: Any, *, weights: Any = None) -> LeastSquaresFit:
+    """Fit the conditional mean by least squares, from arrays.
+
+    Parameters
+    ----------
+    X : array of shape (n, p)
+        The whole design: no intercept is added. A DataFrame's columns name the coefficients.
+    y : array of shape (n,)
+    weights : array, optional
+
+    Returns
+    -------
+    LeastSquaresFit
+
+    Examples
+    --------
+    >>> ols_fit([[1, 0], [1, 1], [1, 2]], [1, 2, 6]).coef.tolist()
+    [0.5, 2.5]
+    """
+    return least_squares(Model.from_arrays(X, y, weights))

@@ -1,0 +1,1 @@
+"""A user's arguments, checked: the model, tau, constraints and penalties."""

@@ -1,0 +1,1 @@
+"""The result protocol, and all that is written once against it."""

@@ -1,0 +1,65 @@
+"""Where fitted quantiles are out of order."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lpquant.errors import InputError
+from lpquant.results.protocol import Estimate
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import ROUNDING, Floats
+
+# Rows examined at once, which bounds the memory taken by a long grid of tau.
+_CHUNK = 4096
+ADVICE_ON_CROSSINGS = "crossings() lists them, and predict(rearrange=True) puts them in order."
+PredictRows = Callable[[Floats, Floats], Floats]
+
+
+@one_blas_thread
+def crossings(fit: Estimate, newdata: Any = None) -> pd.DataFrame:
+    """What ``fits.crossings()`` runs: a row for each row of the data that has a crossing."""
+    if len(fit.taus) < 2:
+        raise InputError("Crossings need several quantiles. Fit with tau=[0.25, 0.75], say.")
+    table = partial(_table, fit.predict_rows, fit.coefs, np.array(fit.taus))
+    return fit.model.map_rows(table, newdata, weightless=False)
+
+
+def _table(
+    predict: PredictRows, coefs: Floats, taus: Floats, X: Floats, _: Any, index: pd.Index
+) -> pd.DataFrame:
+    pairs, worst, gaps = _examine(predict, coefs, X)
+    rows = np.flatnonzero(pairs)
+    columns = {"pairs": pairs, "tau_low": taus[worst], "tau_high": taus[worst + 1], "gap": gaps}
+    return pd.DataFrame({name: values[rows] for name, values in columns.items()}, index[rows])
+
+
+@one_blas_thread
+def crossing_note(fit: Estimate) -> list[str]:
+    """A sentence for a printed result, if the quantiles cross at a row of the fit."""
+    if len(fit.taus) < 2:
+        return []
+    examine = partial(_examine, fit.predict_rows, fit.coefs)
+    count = sum(fit.model.map_blocks(lambda X: np.count_nonzero(examine(X)[0])))
+    return [f"The quantiles cross at {count:,} of {fit.model.nobs:,} rows."] * bool(count)
+
+
+def _examine(
+    predict: PredictRows, coefs: Floats, X: Floats
+) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """For each row: how many neighbouring fits are out of order, the worst pair, and its gap."""
+    sizes = np.abs(coefs[1:]) + np.abs(coefs[:-1])
+    pairs, worst, gaps = np.zeros(len(X), int), np.zeros(len(X), int), np.zeros(len(X))
+    for start in range(0, len(X), _CHUNK):
+        chunk = X[start : start + _CHUNK]
+        values = predict(chunk, coefs)
+        fall = values[:, :-1] - values[:, 1:]
+        rows = np.flatnonzero((fall > 0).any(axis=1))
+        # Two fits through the same row meet there; rounding must not make them cross.
+        rounding = ROUNDING * np.abs(predict(np.abs(chunk[rows]), sizes))
+        fall = np.where(fall[rows] > rounding, fall[rows], 0.0)
+        rows += start
+        pairs[rows], worst[rows], gaps[rows] = (fall > 0).sum(1), fall.argmax(1), fall.max(1)
+    return pairs, worst, gaps

@@ -1,0 +1,152 @@
+"""What every fit offers, be it of quantiles or of the mean. Each part loads on first use."""
+
+from typing import TYPE_CHECKING, Any
+
+from lpquant.results.protocol import Estimate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lpquant.results.summary import Summary
+
+
+class Fit(Estimate):
+    """A fitted model: the protocol, and all that is written once against it."""
+
+    @property
+    def coef(self) -> Any:
+        """The coefficients by term: a Series, or for several tau a frame with a column for each."""
+        import pandas as pd
+
+        terms = self.model.terms
+        if self.several:
+            return pd.DataFrame(self.coefs.T, terms, pd.Index(self.taus, name="tau"), copy=True)
+        return pd.Series(self.coefs[0], terms, name=(self.taus or ["OLS"])[0], copy=True)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows that were fitted. Rows of weight zero do not count."""
+        return self.model.nobs
+
+    @property
+    def dropped(self) -> int:
+        """The number of rows left out for a missing value."""
+        return self.model.dropped
+
+    def summary(
+        self,
+        se: str | None = None,
+        *,
+        level: float = 0.95,
+        cluster: Any = None,
+        seed: int | None = None,
+        **options: Any,
+    ) -> "Summary":
+        """Estimate standard errors, t tests and confidence intervals.
+
+        Parameters
+        ----------
+        se : str, optional
+            For quantiles the default is "auto": R's "nid" where enough rows stand behind every
+            coefficient, and "pooled" elsewhere. R's others are "iid", "ker", "rank" and "boot".
+            For least squares: "iid" (the default), "auto", "robust" (which is "hc1"), "hc0",
+            "hc2" or "hc3".
+        level : float
+            The confidence level.
+        cluster : str, Series or array, optional
+            A column's name or a label for each row. The default is then the cluster sandwich
+            ("cluster"), or a jackknife if the clusters are uneven. "boot" is the wild gradient
+            bootstrap.
+        seed : int, optional
+            For "boot". The default is 0.
+        bandwidth : {"hall-sheather", "bofinger"}, optional
+            For "nid", "iid", "ker" and "cluster". Without `se`, it asks for "nid".
+        bootstrap : {"xy", "wxy", "wild"}, optional
+            For "boot".
+        draws : int, optional
+            For "boot". The default is 200.
+        iid : bool, optional
+            For "rank". False allows for heteroskedasticity.
+        adjust : bool, optional
+            For the cluster sandwich. False leaves out the adjustment for each cluster's leverage.
+
+        Returns
+        -------
+        Summary
+            A standard error that cannot be estimated is NaN, and the notes say why.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fit = lq.rq("foodexp ~ income", lq.datasets.engel())
+        >>> fit.summary().table["std_error"].round(4).tolist()
+        [19.2507, 0.0283]
+        """
+        from lpquant.results.summary import summarize
+
+        return summarize(self, se, level=level, cluster=cluster, seed=seed, **options)
+
+    def tidy(self, se: str | None = None, **options: Any) -> "pd.DataFrame":
+        """The summary as one flat frame: ``tau`` (NaN for the mean), ``term``, then its columns."""
+        return self.summary(se, **options).tidy()
+
+    def predict(
+        self,
+        newdata: Any = None,
+        *,
+        interval: str | bool | None = None,
+        level: float | None = None,
+        rearrange: bool = False,
+        **options: Any,
+    ) -> "pd.Series | pd.DataFrame":
+        """Predict the conditional quantiles, or for least squares the conditional mean.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict of columns, optional
+            The default is the rows of the fit. A fit from arrays takes a matrix. A row with a
+            missing value gets NaN.
+        interval : "confidence", optional
+            Add intervals for what is predicted, not for a new observation.
+        level : float, optional
+            The intervals' confidence level. The default is 0.95.
+        rearrange : bool
+            For several tau: sort each row's predictions, and its bounds, so that they cannot cross.
+        se, cluster, **options
+            How to estimate the intervals, as in ``summary``.
+
+        Returns
+        -------
+        Series or DataFrame
+            A Series, or for several tau a column for each. With intervals, a frame in which
+            ``["estimate"]``, ``["conf_low"]`` and ``["conf_high"]`` each have that shape.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fit = lq.rq("foodexp ~ income", lq.datasets.engel())
+        >>> fit.predict({"income": [1000]}, interval="confidence").round(1)
+           estimate  conf_low  conf_high
+        0     641.7     619.7      663.6
+        """
+        from lpquant.results.prediction import predict
+
+        return predict(
+            self, newdata, interval=interval, level=level, rearrange=rearrange, **options
+        )
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Draw the fit, and return the axes. See `lpquant.results.plots.plot_fit`."""
+        from lpquant.results.plots import plot_fit
+
+        return plot_fit(self, kind, **options)
+
+    def __repr__(self) -> str:
+        from lpquant.results.printing import fit_table
+
+        return fit_table(self).to_text()
+
+    def _repr_html_(self) -> str:
+        from lpquant.results.printing import fit_table
+
+        return fit_table(self).to_html()

@@ -1,0 +1,144 @@
+"""What an estimator provides. Summaries, tests, prediction, tables and plots use nothing else."""
+
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from lpquant.errors import InputError
+from lpquant.inference.covariance import Covariance
+from lpquant.inference.methods import REFITS, Family, Method, choose_method, name_taus
+from lpquant.inputs.model import Model
+from lpquant.runtime.floats import Floats
+
+UNIQUE = "The optimum is unique"
+
+
+class Estimate:
+    """The result protocol. An estimator sets the attributes, and overrides what it does better.
+
+    Attributes
+    ----------
+    label : str
+        The estimator's name, such as "Quantile regression".
+    model : Model
+    taus : tuple of float
+        Increasing. Empty for a fit of the mean.
+    coefs : ndarray
+        A row for each tau, or one for the mean; a column for each of the model's terms.
+    several : bool
+        Whether results have a level for tau, as they do when tau was given as a list.
+    family : Family
+        The methods of standard errors that `covariance` provides. All others are refused.
+    """
+
+    label: str
+    model: Model
+    taus: tuple[float, ...] = ()
+    coefs: Floats
+    several: bool = False
+    family: Family = REFITS
+
+    @staticmethod
+    def predict_rows(X: Floats, coefs: Floats) -> Floats:
+        """For encoded rows, a column of predictions for each row of `coefs`, without the offset."""
+        return X @ coefs.T
+
+    def refit(self, weights: Floats) -> Floats:
+        """`coefs` with these weights in place of the model's."""
+        raise InputError(f"{self.label} cannot be refitted, so it has no bootstrap.")
+
+    def covariance(self, method: Method, cluster: Any) -> Covariance:
+        """The joint covariance of `coefs`, by one of the family's methods."""
+        from lpquant.inference.bootstrap import refit_covariance
+
+        model = self.model
+        model.require_rows("The bootstrap")
+        weights = np.ones(model.nobs) if model.weights is None else model.weights
+        clusters = model.clusters(cluster)
+        return refit_covariance(self.refit, self.coefs, weights, method, clusters)
+
+    def least_squares(self) -> "Estimate | None":
+        """The fit of the mean to show beside this one, if there is such a thing."""
+        return None
+
+    @property
+    def optimum(self) -> str:
+        """A sentence on the kind of optimum, such as `UNIQUE`, or nothing."""
+        return ""
+
+    @property
+    def quality(self) -> str:
+        """A line on how well it fits, to print under the coefficients, or nothing."""
+        return ""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the coefficients must know."""
+        return []
+
+    def measures(self) -> list[dict[str, object]]:
+        """For each fit, its rows at the foot of a paper's table."""
+        return [{} for _ in self.coefs]
+
+
+def covariance_of(fit: Estimate, se: str | None, cluster: Any, **options: Any) -> Covariance:
+    """Check a user's options against the estimator, and estimate the covariance."""
+    method = choose_method(se, fit.family, clustered=cluster is not None, **options)
+    fit.model.check_unchanged()
+    return fit.covariance(method, cluster)
+
+
+def place_of(fit: Estimate, tau: Any) -> int:
+    """Which of the fits is at this tau."""
+    if isinstance(tau, Real) and 0 < tau < 1:  # type: ignore[operator]
+        k = int(np.abs(np.subtract(fit.taus, float(tau))).argmin())
+        if math.isclose(fit.taus[k], tau):
+            return k
+    levels = ", ".join(f"{own:g}" for own in fit.taus)
+    raise NoSuchTau(f"There is no fit at tau = {tau!r}. The fits are at {levels}.")
+
+
+class NoSuchTau(InputError, KeyError):
+    """A tau that was not fitted."""
+
+    __str__ = InputError.__str__
+
+
+def caveat_of(fit: Estimate) -> list[str]:
+    """The sentence on the optimum, unless there is nothing to beware of."""
+    return [] if fit.optimum in ("", UNIQUE) else [f"{fit.optimum}."]
+
+
+def title_of(fit: Estimate, where: bool = True) -> str:
+    """Such as "Quantile regression at tau = 0.5: y ~ x"."""
+    return fit.model.titled(
+        fit.label + (f" at {name_taus(fit.taus)}" if where and fit.taus else "")
+    )
+
+
+def notes_on(fit: Estimate, covariance: Covariance, missing: Sequence[str | None]) -> list[str]:
+    """Why values are NaN, and what else to know. `missing` names each fit's NaN values."""
+    return by_tau(
+        fit,
+        (
+            [f"{what}: {variance.reason.rstrip('.')}."] * bool(what) + list(variance.notes)
+            for variance, what in zip(covariance.variances, missing, strict=True)
+        ),
+    )
+
+
+def by_tau(fit: Estimate, remarks: Iterable[Sequence[str]]) -> list[str]:
+    """Each fit's remarks, said once, with the values of tau that they concern."""
+    places: dict[str, list[int]] = {}
+    for k, own in enumerate(remarks):
+        for remark in own:
+            places.setdefault(remark, []).append(k)
+    return [
+        remark
+        if len(where) == len(fit.coefs)
+        else f"At {name_taus([fit.taus[k] for k in where])}: {remark}"
+        for remark, where in places.items()
+    ]

@@ -1,0 +1,218 @@
+"""Coefficients with their standard errors, tests and intervals."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from lpquant.errors import InputError
+from lpquant.inference.bands import critical_value, uniform_critical_value
+from lpquant.inference.covariance import Covariance, row_lengths
+from lpquant.inference.methods import check_draws, check_level
+from lpquant.results.crossings import ADVICE_ON_CROSSINGS, crossing_note
+from lpquant.results.plots import plot_summary
+from lpquant.results.protocol import (
+    Estimate,
+    caveat_of,
+    covariance_of,
+    notes_on,
+    place_of,
+    title_of,
+)
+from lpquant.results.result import Result
+from lpquant.runtime.blas import one_blas_thread
+from lpquant.runtime.floats import Floats
+
+COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
+_MOST_TERMS_NAMED = 5
+
+
+class Summary(Result):
+    """A fit's coefficients with their uncertainty. It is what ``fit.summary()`` returns.
+
+    Attributes
+    ----------
+    table : DataFrame
+        ``estimate``, ``std_error``, ``statistic``, ``p_value``, ``conf_low`` and ``conf_high``,
+        indexed by term, or by (tau, term) for several tau.
+    se : str
+        The method that was used. It is "auto" if that differs between the values of tau.
+    level : float
+    df : int
+        The nominal degrees of freedom of t: n − p, or one less than the number of clusters.
+    heading, notes : tuple of str
+    fit, cluster
+        What was summarised, and the clusters as they were given.
+    """
+
+    def __init__(self, fit: Estimate, cluster: Any, covariance: Covariance, level: float) -> None:
+        self.fit, self.cluster, self.covariance, self.level = fit, cluster, covariance, level
+        self.se = covariance.methods[0] if len(set(covariance.methods)) == 1 else "auto"
+        self.df = covariance.df
+        self._terms, self._each = pd.Index(fit.model.terms, name="term"), np.eye(fit.coefs.shape[1])
+        errors, self._dfs = covariance.std_errors(self._each), covariance.dfs(self._each)
+        values = t_tests(fit.coefs, errors, self._dfs, level)
+        missing = [self._name_missing(line) for line in errors]
+        if covariance.intervals is not None:
+            values[..., -2:], missing = covariance.intervals, [None] * len(errors)
+        self._remarks = [*notes_on(fit, covariance, missing), *fit.notes, *fit.model.notes]
+        self._crossing = crossing_note(fit)
+        notes = [*self._remarks, *(f"{note} {ADVICE_ON_CROSSINGS}" for note in self._crossing)]
+        table = pd.DataFrame(values.reshape(-1, len(COLUMNS)), self._index(), COLUMNS)
+        rows = ". ".join(filter(None, [fit.model.describe_rows(), fit.optimum]))
+        method = f"Standard errors: {covariance.description}"
+        super().__init__(table, [title_of(fit), rows, method, self._intervals(self._dfs)], notes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled fit has no column of clusters, and a Series of them has the user's index."""
+        return vars(self) | {"cluster": self.fit.model.bare_clusters(self.cluster)}
+
+    @property
+    def dfs(self) -> pd.Series:
+        """The degrees of freedom of each row's t, which `df` bounds."""
+        return pd.Series(self._dfs.ravel(), self.table.index, name="df", copy=True)
+
+    @cached_property
+    @one_blas_thread
+    def cov(self) -> pd.DataFrame:
+        """The covariance of the coefficients; for several tau, of all of them jointly."""
+        return pd.DataFrame(self.covariance.matrix(self._each), self._index(), self._index())
+
+    def tidy(self) -> pd.DataFrame:
+        """``tau``, ``term`` and the table's columns. For least squares ``tau`` is NaN."""
+        tidy = super().tidy()
+        if not self.fit.several:
+            tidy.insert(0, "tau", (self.fit.taus or [np.nan])[0])
+        return tidy
+
+    plot = plot_summary
+
+    @property
+    def paper_notes(self) -> list[str]:
+        """The method and the cautions, as they stand under a paper's table."""
+        whose = "the quantiles" if self.fit.taus else "OLS"
+        method = f"Standard errors of {whose}: {self.covariance.description}."
+        return [method, *self._remarks, *self._crossing, *caveat_of(self.fit)]
+
+    def beside(self, se: str | None = None) -> "Summary | None":
+        """Least squares on the same rows, at the same level, with errors that are as robust."""
+        if (mean := self.fit.least_squares()) is None:
+            return None
+        return summarize(mean, se or as_robust(self.se), level=self.level, cluster=self.cluster)
+
+    @one_blas_thread
+    def difference(self, tau: float, baseline: float) -> Result:
+        """Each coefficient at ``tau`` less its value at ``baseline``, with its uncertainty.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fits = lq.rq("foodexp ~ income", lq.datasets.engel(), tau=[0.25, 0.75])
+        >>> fits.summary().difference(0.75, 0.25).table.loc["income"].round(4).iloc[:2].tolist()
+        [0.1699, 0.0306]
+        """
+        self._need_joint("A difference")
+        coefs, first, second = self.fit.coefs, *(place_of(self.fit, t) for t in (tau, baseline))
+        if first == second:
+            raise InputError(f"A difference needs two values of tau, not {tau} twice.")
+        combinations = np.zeros((len(self._each), *coefs.shape))
+        combinations[:, first], combinations[:, second] = self._each, -self._each
+        errors = row_lengths(self.covariance.across_fits(combinations).T)
+        dfs = self.covariance.dfs_across_fits(combinations)
+        values = t_tests(coefs[first] - coefs[second], errors, dfs, self.level)
+        title = f"Coefficients at tau = {tau:.12g} less those at tau = {baseline:.12g}"
+        notes = list(self.notes)
+        if missing := self._name_missing(errors):
+            notes.insert(0, f"{missing}: the difference has no variance that can be estimated.")
+        heading = [title, *self.heading[1:-1], self._intervals(dfs)]
+        return Result(pd.DataFrame(values, self._terms, COLUMNS), heading, notes)
+
+    @one_blas_thread
+    def uniform_bands(self, *, draws: int = 20_000, seed: int = 0) -> Result:
+        """Intervals that cover a term's coefficients at every tau at once, at the summary's level.
+
+        Parameters
+        ----------
+        draws, seed : int
+            The size and the seed of the simulation that finds each term's critical value.
+
+        Returns
+        -------
+        Result
+            Its table has ``estimate``, ``std_error``, ``critical_value``, ``conf_low`` and
+            ``conf_high``, indexed by (tau, term).
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fits = lq.rq("foodexp ~ income", lq.datasets.engel(), tau=[0.25, 0.5, 0.75])
+        >>> fits.summary().uniform_bands().table["critical_value"].round(1).unique()
+        array([2.4])
+        """
+        self._need_joint("A uniform band")
+        check_draws(draws, seed)
+        critical = [
+            uniform_critical_value(self.covariance, contrast, self.level, draws, seed)
+            for contrast in self._each
+        ]
+        table = self.table[["estimate", "std_error"]].copy()
+        table["critical_value"] = np.tile(critical, len(self.fit.taus))
+        margins = table["critical_value"] * table["std_error"]
+        table["conf_low"], table["conf_high"] = (table["estimate"] + s * margins for s in (-1, 1))
+        bands = f"Bands: {100 * self.level:g}% for each term, over all values of tau at once"
+        return Result(table, [*self.heading[:-1], bands], self.notes)
+
+    def _index(self) -> pd.Index:
+        if not self.fit.several:
+            return self._terms
+        return pd.MultiIndex.from_product([self.fit.taus, self._terms], names=["tau", "term"])
+
+    def _intervals(self, dfs: Floats) -> str:
+        if self.covariance.description == "none":
+            return "Intervals: none"
+        counts = " to ".join(dict.fromkeys(f"{df:,.0f}" for df in (dfs.min(), dfs.max())))
+        effective = "effective " * bool(dfs.min() < self.df - 0.5)
+        return f"Intervals: {100 * self.level:g}%, t on {counts} {effective}degrees of freedom"
+
+    def _name_missing(self, errors: Floats) -> str | None:
+        missing = np.flatnonzero(np.isnan(errors))
+        if missing.size in (0, errors.size):
+            return "The standard errors are NaN" if missing.size else None
+        names = ", ".join(map(str, self._terms[missing[:_MOST_TERMS_NAMED]]))
+        more = missing.size - _MOST_TERMS_NAMED
+        return f"The standard error is NaN for {names}{f' and {more} more' if more > 0 else ''}"
+
+    def _need_joint(self, what: str) -> None:
+        if len(self.fit.taus) < 2:
+            raise InputError(f"{what} needs several quantiles. Fit with tau=[0.25, 0.75], say.")
+        if self.se == "rank":
+            raise InputError(f"{what} needs a covariance, which se='rank' lacks. Use another se.")
+
+
+@one_blas_thread
+def summarize(
+    fit: Estimate,
+    se: str | None = None,
+    *,
+    level: float = 0.95,
+    cluster: Any = None,
+    **options: Any,
+) -> Summary:
+    """What ``fit.summary()`` runs, for any kind of fit. The options are described there."""
+    level = check_level(level)
+    return Summary(fit, cluster, covariance_of(fit, se, cluster, level=level, **options), level)
+
+
+def as_robust(se: str | None) -> str:
+    """The method for least squares that assumes no more than this one for quantiles."""
+    return se if se in ("iid", "cluster") else "auto"
+
+
+def t_tests(estimates: Floats, errors: Floats, dfs: Floats, level: float) -> Floats:
+    """The values of `COLUMNS`, along a new last axis."""
+    statistics, margins = estimates / errors, critical_value(dfs, level) * errors
+    p_values = 2 * stdtr(dfs, -np.abs(statistics))
+    columns = [estimates, errors, statistics, p_values, estimates - margins, estimates + margins]
+    return np.stack(columns, axis=-1)
