@@ -68,7 +68,7 @@ class Vertex:
         self.coef = self.edges @ as_fractions(y[basis])
         self.residuals = self.y - self.X @ Rationals.of(self.coef)
 
-    def _pulls(self, residuals: Rationals) -> Rationals:
+    def _slopes(self, residuals: Rationals) -> Rationals:
         """w (τ − 1[r < 0]) for each row."""
         top, bottom = self.tau.as_integer_ratio()
         slopes = top - bottom * (residuals.numerators < 0).astype(object)
@@ -77,11 +77,11 @@ class Vertex:
     def loss(self, coef: np.ndarray | None = None) -> Fraction:
         """The check loss here, or at other coefficients."""
         residuals = self.residuals if coef is None else self.y - self.X @ Rationals.of(coef)
-        return cast(Fraction, (self._pulls(residuals) @ residuals).fractions())
+        return cast(Fraction, (self._slopes(residuals) @ residuals).fractions())
 
-    def pull(self, rows: np.ndarray) -> np.ndarray:
+    def gradient(self, rows: np.ndarray) -> np.ndarray:
         """How fast the loss of these rows falls along each edge, as fractions."""
-        return (self._pulls(self.residuals)[rows] @ self.X[rows]).fractions() @ self.edges
+        return (self._slopes(self.residuals)[rows] @ self.X[rows]).fractions() @ self.edges
 
     def along_edges(self, rows: np.ndarray) -> np.ndarray:
         """These rows of X in the coordinates of the edges: free of units and of collinearity."""

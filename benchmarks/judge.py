@@ -61,28 +61,28 @@ class Judge:
         self.reach = self._reach(self.plane)
 
     def _reach(self, plane: np.ndarray) -> float:
-        """The largest multiple, up to 2, of the other rows' pull that the plane's rows can hold.
+        """The largest multiple, up to 2, of the other rows' gradient that the plane's balance.
 
         The vertex is optimal if this is 1 or more, and the only optimum if it is more than 1.
         NaN if HiGHS cannot tell.
         """
-        tau, pull = self.vertex.tau, self.vertex.pull(~plane)
+        tau, gradient = self.vertex.tau, self.vertex.gradient(~plane)
         if plane.sum() == len(self.basis):
-            load = pull / as_fractions(self.weights[self.basis])
+            load = gradient / as_fractions(self.weights[self.basis])
             return float(1 / max(*(load / (1 - tau)), *(-load / tau), 0.5))
-        if not pull.any():
+        if not gradient.any():
             return 2.0
         rows = np.flatnonzero(plane)
-        # If some of the rows hold the pull with room to spare, all of them do.
+        # If some of the rows balance the gradient with room to spare, all of them do.
         some = np.union1d(rows[:: 1 + len(rows) // PLAIN_LP_ROWS], self.basis)
-        if len(some) < len(rows) and (reach := self._reach_of(some, pull)) > 1.001:
+        if len(some) < len(rows) and (reach := self._reach_of(some, gradient)) > 1.001:
             return reach
-        return self._reach_of(rows, pull)
+        return self._reach_of(rows, gradient)
 
-    def _reach_of(self, rows: np.ndarray, pull: np.ndarray) -> float:
+    def _reach_of(self, rows: np.ndarray, gradient: np.ndarray) -> float:
         _, first, copies = np.unique(self.X[rows], axis=0, return_index=True, return_inverse=True)
         holds = self.vertex.along_edges(rows[first]).T * np.bincount(copies, self.weights[rows])
-        balance = np.column_stack([holds * min(self.tau, 1 - self.tau), pull.astype(float)])
+        balance = np.column_stack([holds * min(self.tau, 1 - self.tau), gradient.astype(float)])
         balance /= np.abs(balance).max(axis=1, keepdims=True)
         box = np.array([self.tau - 1, self.tau]) / min(self.tau, 1 - self.tau)
         result = linprog(
@@ -118,14 +118,14 @@ class Judge:
         if np.any(dual[off_plane] != (self.residuals[off_plane] > 0)):
             return "not 1 above the plane and 0 below"
         held = (self.weights * (dual - (1 - self.tau)))[self.plane]
-        imbalance = held @ self.vertex.along_edges(self.plane) + self.vertex.pull(~self.plane)
+        imbalance = held @ self.vertex.along_edges(self.plane) + self.vertex.gradient(~self.plane)
         rounding = EPSILON * self.weights.sum()  # Light rows are lost in a sum with heavy ones.
         worst = np.max((np.abs(imbalance) - rounding) / (self.weights @ self.lever))
         return None if worst <= TOLERANCE else f"out of balance by {worst:.1e}"
 
     def optimum_fault(self) -> str | None:
         falls = self.reach < 1 - TOLERANCE
-        return f"the plane holds {self.reach:.10g} of the pull on it" if falls else None
+        return f"the plane balances {self.reach:.10g} of the gradient" if falls else None
 
     def unique_fault(self, unique: bool) -> str | None:
         """Rows on the plane only to rounding may count as on it or not: either reading passes."""
@@ -137,7 +137,7 @@ class Judge:
 
         exactly = self.plane & (self.residuals == 0)
         if contradicts(self.reach) and contradicts(self._reach(exactly)):
-            return f"flag is {unique}, the plane holds {self.reach:.10g} of the pull on it"
+            return f"flag is {unique}, the plane balances {self.reach:.10g} of the gradient"
         return None
 
     def plain_lp_fault(self) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpquant.design.limits import check_size
+from lpquant.design.limits import SPARSE_COPIES, check_size
 from lpquant.errors import CollinearError, InputError, import_extra
 from lpquant.estimators.rq import rq_fit
 from lpquant.inference.methods import check_choice, check_flag
@@ -20,8 +20,6 @@ _validation: Any = import_extra("sklearn.utils.validation", "sklearn")
 
 _SOLVERS = {name: name for name in SOLVERS}
 _SOLVERS |= dict.fromkeys(["highs", "highs-ds", "highs-ipm"], "cvxpy")
-# A fit holds the design, and up to this many more arrays of its size while it works.
-_WORKING_COPIES = 3
 # A column is left out if those before it explain all but this share of it.
 _REDUNDANT = 1e-11
 
@@ -93,7 +91,7 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
 
         first = int(self.fit_intercept)
         sparse = hasattr(X, "toarray")
-        check_size(X.shape[0], first + X.shape[1], 1 + _WORKING_COPIES * sparse)
+        check_size(X.shape[0], first + X.shape[1], SPARSE_COPIES if sparse else 1)
         design = np.zeros((X.shape[0], first + X.shape[1]), order="F")
         design[:, :first] = 1.0
         if sparse:

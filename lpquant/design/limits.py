@@ -6,6 +6,8 @@ from lpquant.errors import InputError
 from lpquant.runtime.limits import has_room_for
 
 MAX_COLUMNS = 10_000
+# A sparse matrix is made dense, and a fit may hold this many arrays of that size while it works.
+SPARSE_COPIES = 4
 _FEW_LEVELS = 50
 
 

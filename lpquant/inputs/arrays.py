@@ -1,5 +1,6 @@
 """Users' arrays and quantile levels, as the solvers need them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -88,6 +89,10 @@ def as_floats(values: Any, what: str) -> Floats:
             f"{what} must be in memory: load it with .compute(). For larger data, give rq or ols "
             "a formula and a Dask DataFrame."
         )
+    if hasattr(values, "toarray"):
+        from lpquant.design.limits import SPARSE_COPIES, check_size
+
+        check_size(values.shape[0], math.prod(values.shape[1:]), SPARSE_COPIES)
     try:
         if hasattr(values, "toarray"):
             values = values.toarray()

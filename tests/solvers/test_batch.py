@@ -59,7 +59,7 @@ def test_other_responses_and_linear_terms_with_their_duals(years, solver):
         assert_allclose(dual, best.extra_duals, atol=1e-7)
 
 
-def test_a_member_without_an_optimum_is_nan(in_the_kernel):
+def test_a_member_without_an_optimum_is_nan():
     X, y = np.column_stack([np.ones(30), np.arange(30) < 2]), np.arange(30.0) ** 1.5
     weights = np.array([np.ones(30), np.arange(30) >= 2, np.ones(30)])
     coefs = Batch(X, y).solve([0.3], weights=weights, linear=np.array([[0, 0], [0, 0], [99, 0]]))
@@ -72,3 +72,17 @@ def test_a_far_response_is_handed_over():
     spans = np.array([[0, 300], [300, 600]])
     coefs, near = (Batch(work.X, y).solve(TAUS, spans=spans) for y in (far, far - 1.7e9))
     assert_allclose(coefs[..., 1:], near[..., 1:], rtol=1e-11)
+
+
+def test_weights_beyond_double_precision_give_no_fit():
+    work, spans = synthetic(90, 2), np.array([[0, 30], [30, 60], [60, 90]])
+    coefs = Batch(work.X, work.y, np.repeat([1e-200, 1.0, 1e200], 30)).solve([0.3], spans=spans)
+    assert np.isnan(coefs).all(axis=(1, 2)).tolist() == [True, False, True]
+
+
+def test_a_member_that_leaves_out_a_vast_outlier():
+    work, weights = synthetic(100, 3), np.arange(100.0)[None] % 7
+    X = work.X.copy()
+    X[0, 2] = 1e14
+    expected = lq.rq_fit(X, work.y, 0.3, weights=weights[0]).coef
+    assert_allclose(Batch(X, work.y).solve([0.3], weights=weights)[0, 0], expected, rtol=1e-12)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import lpquant as lq
 from benchmarks.workloads import synthetic
@@ -75,3 +76,13 @@ def test_many_tau_keep_no_values_for_each_row(options):
     alone = lq.rq_fit(work.X, work.y, 0.3, **options)
     assert_allclose(fits[0.3].residuals, alone.residuals, atol=1e-13)
     assert_allclose(fits[0.3].fitted, alone.fitted, atol=1e-13)
+
+
+def test_what_exceeds_the_free_memory_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("lpquant.runtime.limits.free_bytes", lambda: 10**5)
+    with pytest.raises(lq.InputError, match="more memory than is free"):
+        lq.rq_fit(sparse.eye(10**6, 9_000, format="csr"), np.zeros(10**6))
+    monkeypatch.setattr("lpquant.runtime.limits._SMALL_BYTES", 0)
+    work = synthetic(5_000, 3, "crossing")
+    with pytest.raises(lq.InputError, match=r"joint fit .* more memory than is free"):
+        lq.rq_fit(work.X, work.y, [0.3, 0.4, 0.45], noncrossing=True)

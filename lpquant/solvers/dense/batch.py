@@ -11,13 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpquant.errors import LpquantError
+from lpquant.errors import InputError, LpquantError
 from lpquant.runtime.buffers import work_array
 from lpquant.runtime.floats import ABSENT, Floats, Indices
 from lpquant.runtime.progress import pulse
 from lpquant.solvers import kernels
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.constants import MOST_ROWS_FOR_R_VERTEX, OPTIMAL, TABLE_LINES, UNFINISHED
+from lpquant.solvers.constants import (
+    LARGEST,
+    MOST_ROWS_FOR_R_VERTEX,
+    SMALLEST,
+    TABLE_LINES,
+)
 from lpquant.solvers.dense.simplex import WORK_PER_RUN
 from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.loss import Loss
@@ -26,6 +31,8 @@ from lpquant.solvers.problem import Problem
 _NO_MATRIX = np.empty((0, 0))
 # A fit takes about as long as (p + this)² multiplications for each of its rows.
 _OVERHEAD = 20
+# Rounding alone leaves a singular Gram matrix a magnification above this.
+_SINGULAR = 1e6
 
 
 class _Members(NamedTuple):
@@ -99,12 +106,18 @@ class Batch:
             if spans is None
             else np.array(spans, np.int64, order="C"),
         )
+        # The kernel does not check its bounds.
+        assert 0 <= members.spans.min(initial=0) <= members.spans.max(initial=0) <= len(self.y)
+        assert {members.y.shape[1], members.weights.shape[1] or len(self.y)} == {len(self.y)}
         out = np.empty((0, 0, 0)) if duals is None else duals
-        coefs, statuses = self._together(members, spans is None, taus, start, solver, out)
-        coefs[statuses != OPTIMAL] = np.nan
-        for k in np.flatnonzero(statuses == UNFINISHED).tolist():
+        coefs, solved = self._together(members, spans is None, taus, start, solver, out)
+        coefs[~solved] = np.nan
+        for k in np.flatnonzero(~solved).tolist():
             with suppress(LpquantError):
-                coefs[k] = self._alone(members, k, taus, solver, out)
+                if spans is not None or not self._loses_rank(
+                    members.weights[k % len(members.weights)]
+                ):
+                    coefs[k] = self._alone(members, k, taus, solver, out)
             pulse()
         return coefs
 
@@ -122,8 +135,8 @@ class Batch:
         start: Floats | None,
         solver: str,
         duals: Floats,
-    ) -> tuple[Floats, Indices]:
-        """The kernel's coefficients and statuses, in runs short enough for Ctrl-C."""
+    ) -> tuple[Floats, np.ndarray]:
+        """The kernel's coefficients, and whom it solved. Its runs are short enough for Ctrl-C."""
         from lpquant.solvers.kernels.batch import fit_members
 
         X, (n, p), r_vertex = self.X, self.X.shape, solver == "auto" and not members.linear.any()
@@ -151,14 +164,26 @@ class Batch:
         longest = int(sizes.max(initial=1, where=sizes <= most))
         at_once = 1 + WORK_PER_RUN // (len(taus) * longest * (p + _OVERHEAD) ** 2)
 
-        coefs, statuses = np.zeros((sizes.size, len(taus), p)), np.full(sizes.size, UNFINISHED)
+        coefs, solved = np.zeros((sizes.size, len(taus), p)), np.zeros(sizes.size, bool)
         room = work_array(TABLE_LINES * longest)
-        task = np.array(taus, float), plane, r_vertex, *shared, room, coefs, duals, statuses
+        task = np.array(taus, float), plane, r_vertex, *shared, room, coefs, duals, solved
         for first in range(0, chosen.size, at_once):
             arguments: Any = X, *members, chosen[first : first + at_once], *task
             fit_members(*arguments)
             pulse()
-        return conditioner.from_straightened(coefs) if all_rows else coefs, statuses
+        return conditioner.from_straightened(coefs) if all_rows else coefs, solved
+
+    def _loses_rank(self, weights: Floats) -> bool:
+        """Whether well-conditioned rows lack a column without those of weight zero.
+
+        Resamples often lose a rare level, and `solve` would take far longer to say so.
+        """
+        if self._conditioned[0].stages or weights.all():
+            return False
+        p = self.X.shape[1]
+        gram = np.zeros((p + 1, p + 1))
+        kernels.cross_products(self.X, self.y, np.sign(weights), gram)
+        return kernels.inverse_factor(gram, np.empty((p, p))) > _SINGULAR
 
     def _alone(
         self, members: _Members, k: int, taus: Sequence[float], solver: str, duals: Floats
@@ -170,6 +195,8 @@ class Batch:
         problem = Problem(
             self.X[rows], y[rows], weights[rows] if weights.size else None, extra=extra
         )
+        if weights.size and not SMALLEST <= problem.heaviest <= LARGEST:
+            raise InputError("The weights are too far from 1 for double precision.")
         solutions = solve(problem, taus, solver)
         for t, fit in enumerate(solutions if duals.size else ()):
             duals[k, t, rows] = problem.row_weights * (fit.dual(problem) - (1.0 - fit.tau))

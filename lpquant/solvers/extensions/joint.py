@@ -39,10 +39,11 @@ class JointProgram:
     """Solves runs of neighbouring quantiles together, under some of the ordering constraints.
 
     Starts and solutions are measured from `origin`. Planes are held as coefficients of the
-    straightened columns, a row for each quantile.
+    straightened columns, a row for each quantile. If `whole`, HiGHS is given every row.
     """
 
-    def __init__(self, extended: Extended, origin: Floats) -> None:
+    def __init__(self, extended: Extended, origin: Floats, whole: bool = False) -> None:
+        self.whole = whole
         self.extended, self.constraints = extended, extended.constraints.about(origin)
         self.data = less_plane(extended.problem, origin) if origin.any() else extended.problem
         self.conditioner = self.data.conditioner
@@ -53,8 +54,7 @@ class JointProgram:
     ) -> list[Solution]:
         """The optimum at the taus of `starts`, with each pair in order at its rows of the design.
 
-        `close`: the starts are next to the optimum, so that very few rows may be enough. The
-        `solver` "whole" gives cvxpy every row.
+        `close`: the starts are next to the optimum, so that very few rows may be enough.
         """
         data, taus = self.data, np.array([start.tau for start in starts])
         _check_size(len(taus), data.p, 0)
@@ -69,7 +69,7 @@ class JointProgram:
         duals = data.row_weights * (taus[:, None] - (residuals < 0.0))
         distances = np.abs(residuals) / self.norms
         count = 3 * data.p if close else int(6 * data.p + 2.0 * np.sqrt(data.n * data.p))
-        near = _nearest(distances, data.n if solver == "whole" else count)
+        near = _nearest(distances, data.n if self.whole else count)
         while True:
             _check_size(len(taus), data.p, int(near.sum()) + len(constraints.r))
             problem, far = self._problem(taus, near), np.where(near, 0.0, duals)
@@ -128,10 +128,10 @@ class JointProgram:
         def solve_rows(priced: Problem) -> Solution | None:
             nonlocal reached
             try:
-                origin, working = ABSENT, _solve_program(priced, reached, screened, solver)
+                origin, working = ABSENT, self._solve_once(priced, reached, screened, solver)
             except Stalled as stalled:  # A plane near zero has met the rounding of its neighbours.
                 origin, rest = stalled.coef, less_plane(priced, stalled.coef)
-                working = _solve_program(rest, rest.start, screened, solver)
+                working = self._solve_once(rest, rest.start, screened, solver)
             if working is None:
                 return None
             reached, solution = working.coef, working.solution(ABSENT)
@@ -154,6 +154,17 @@ class JointProgram:
                 (far @ self.data.X).ravel(), constraints, joint, problem.extra
             )
         return None if joint is None else (joint, reached.reshape(planes.shape))
+
+    def _solve_once(
+        self, problem: Problem, start: Floats, screened: tuple[Floats, Any], solver: str
+    ) -> WorkingSet | None:
+        working = WorkingSet(problem, Subset.of(problem), 0.5, start)
+        working.add_screened(*screened)
+        if solver == "cvxpy" and not self.whole:  # Ties can put too many rows near for HiGHS.
+            solved = working.solve(solver)
+        else:
+            solved = working.settle((solve_with_highs if self.whole else simplex)(working.program))
+        return working if solved else None
 
     def _split(
         self, joint: Solution, taus: Floats, near: np.ndarray, planes: Floats
@@ -186,19 +197,6 @@ class JointProgram:
             )
             solutions.append(part)
         return solutions
-
-
-def _solve_program(
-    problem: Problem, start: Floats, screened: tuple[Floats, Any], solver: str
-) -> WorkingSet | None:
-    working = WorkingSet(problem, Subset.of(problem), 0.5, start)
-    working.add_screened(*screened)
-    if solver == "cvxpy":  # Ties can put too many rows near the planes for HiGHS at once.
-        solved = working.solve(solver)
-    else:
-        finish = solve_with_highs if solver == "whole" else simplex
-        solved = working.settle(finish(working.program))
-    return working if solved else None
 
 
 def _snapped(coefs: Floats, sizes: Floats) -> Floats:

@@ -51,10 +51,12 @@ def uncross(extended: Extended, separate: Sequence[Solution], solver: str) -> li
 def _jointly(
     extended: Extended, origin: Floats, separate: Sequence[Solution], solver: str
 ) -> list[Solution]:
-    joint, count = JointProgram(extended, origin), len(separate)
+    n, count = extended.data.n, len(separate)
+    whole = solver == "cvxpy" and n <= min(MOST_ROWS_FOR_WHOLE_LP, _MOST_WHOLE_ROWS / count)
+    joint = JointProgram(extended, origin, whole)
     data = joint.data
-    if solver == "cvxpy" and data.n <= min(MOST_ROWS_FOR_WHOLE_LP, _MOST_WHOLE_ROWS / count):
-        return joint.solve(separate, [np.unique(data.X, axis=0)] * (count - 1), "whole", False)
+    if whole:
+        return joint.solve(separate, [np.unique(data.X, axis=0)] * (count - 1), solver, close=False)
     order = _Order(data.X, joint.norms, separate)
     plain = not (extended.penalty.any() or extended.constraints.r.size)
     long = max(_LONG_RUN, np.sqrt(data.n) / 12) <= count <= MOST_JOINT_COLUMNS / data.p

@@ -19,15 +19,7 @@ from lpquant.runtime.compiler import (
 from lpquant.runtime.floats import ROUNDING, Floats, Indices
 from lpquant.solvers import constants as c
 from lpquant.solvers import kernels as k
-from lpquant.solvers.constants import (
-    LOWER,
-    NOISE,
-    NORM,
-    OPTIMAL,
-    RESIDUAL,
-    UNFINISHED,
-    UPPER,
-)
+from lpquant.solvers.constants import LOWER, NOISE, NORM, OPTIMAL, RESIDUAL, UPPER
 from lpquant.solvers.kernels.products import add_dots
 
 # With no Python between the steps, screening pays from this many rows, and so many a column.
@@ -35,7 +27,7 @@ _FEWEST_ROWS, _ROWS_PER_COLUMN = 200, 20
 # Each failed round doubles the radius within which rows are kept, and the last ones keep all.
 _SCREENED_ROUNDS, _MOST_ROUNDS = 3, 6
 # A failure costs less here than in the pipeline, so a start keeps only this much of its share.
-_BOLDNESS = 0.8
+_OF_USUAL_SHARE = 0.8
 
 # Whether to take Newton steps, from a plane that is far from the optimum or close to it.
 _NONE, _FAR, _CLOSE = range(3)
@@ -55,6 +47,13 @@ def _take(lines: Floats, rows: Indices) -> Floats:
 
 
 @step
+def _note_sides(table: Floats, numbers: Indices, count: int, whole_table: Floats) -> None:
+    """A row that ends on the plane must be checked on the side where the pivots left it."""
+    for i in range(count):
+        whole_table[RESIDUAL, numbers[i]] = table[RESIDUAL, i]
+
+
+@step
 def _descend(
     member: Member, vertex: Vertex, linear: Floats, tau: float, radius: float, rule: int, guess: int
 ) -> int:
@@ -62,36 +61,35 @@ def _descend(
     _, _, columns, whole_table, _, whitener, precision = member
     basis, edges, duals, _ = vertex
     p, m = columns.shape
-    near, numbers, shift = np.empty(m, np.int64), np.arange(m), np.zeros(p)
-    table, squares, tail, first = whole_table, 0.0, k.tail_of(tau), True
-    while first or (guess != _NONE and m > max(_FEWEST_ROWS, _ROWS_PER_COLUMN * p, 1 / abs(tail))):
-        trial, count, screened_squares, band = linear.copy(), m, 0.0, (np.inf, np.inf)
-        if first and radius == np.inf:
-            near, numbers = numbers, near
-        else:
-            if not first:
-                radius = k.smooth_guess(columns, table, linear, tail, guess == _CLOSE, shift)
-                guess = _CLOSE
-            band = k.band_around(radius, tail, c.SHARE_KEPT)
-            count, screened_squares = k.split_rows(columns, table, table[NORM], band, near, trial)
-            if not (first or 0 < count <= c.MOST_SHARE_KEPT * m):
-                break
-        for i in range(0 if first else m):
-            whole_table[RESIDUAL, numbers[i]] = table[RESIDUAL, i]
-        kept = 0
-        for i in range(count):  # Rows of weight zero go too.
-            row = near[kept] = near[i]
-            numbers[kept] = row if first else numbers[row]
-            kept += table[UPPER, row] > table[LOWER, row]
+    table, linear, shift, tail = whole_table, linear.copy(), np.zeros(p), k.tail_of(tau)
+    near, count, squares = np.arange(m), m, 0.0
+    band = k.band_around(radius, tail, c.SHARE_KEPT)
+    if radius < np.inf:
+        count, squares = k.split_rows(columns, table, table[NORM], band, near, linear)
+    kept = 0
+    for i in range(count):  # Rows of weight zero go too.
+        row = near[kept] = near[i]
+        kept += table[UPPER, row] > table[LOWER, row]
+    numbers = near[:kept].copy()
+
+    while True:
         if kept < m:
             columns, table = _take(columns, near[:kept]), _take(table, near[:kept])
-        linear, squares, tail = trial, squares + screened_squares, tail * m / max(count, 1)
-        if (
-            kept < m and band[0] == band[1] == c.ALL_TIES
-        ):  # Magnified, tie-breakers are ordinary residuals.
-            for i in range(kept):
+            # If all are on the plane, their tie-breakers are magnified to ordinary residuals.
+            for i in range(kept if band[0] == band[1] == c.ALL_TIES else 0):
                 table[RESIDUAL, i], table[NOISE, i] = table[RESIDUAL, i] / c.TINY, ROUNDING
-        m, first = kept, False
+        m, tail = kept, tail * m / max(count, 1)
+        if guess == _NONE or m <= max(_FEWEST_ROWS, _ROWS_PER_COLUMN * p) or abs(tail) * m < 1.0:
+            break
+        radius = k.smooth_guess(columns, table, linear, tail, guess == _CLOSE, shift)
+        band, trial = k.band_around(radius, tail, c.SHARE_KEPT), linear.copy()
+        count, screened_squares = k.split_rows(columns, table, table[NORM], band, near, trial)
+        if not 0 < count <= c.MOST_SHARE_KEPT * m:
+            break
+        _note_sides(table, numbers, m, whole_table)
+        for i in range(count):
+            numbers[i] = numbers[near[i]]
+        kept, linear, squares, guess = count, trial, squares + screened_squares, _CLOSE
 
     # The rows on the plane are the first basis. R's path has none, but an order of all the rows.
     count, r_path = 0, rule == c.BARRODALE_ROBERTS
@@ -104,8 +102,7 @@ def _descend(
         k.along_coefficients(whitener, edges)
     program, budget = (columns, table, linear, squares, precision), k.pivot_budget(p)
     status = k.pivot(*program, basis, edges, duals, shift, rule, order, budget)[0]
-    for i in range(m):
-        whole_table[RESIDUAL, numbers[i]] = table[RESIDUAL, i]
+    _note_sides(table, numbers, m, whole_table)
     for j in range(p if status == OPTIMAL else 0):
         basis[j] = numbers[basis[j]]
     return status
@@ -129,8 +126,8 @@ def _needs_restating(table: Floats, basis: Indices, height: float, flat: bool) -
 @step
 def _fit(
     member: Member, vertex: Vertex, tau: float, radius: float, guess: int, wants_r_vertex: bool
-) -> int:
-    """Solve and verify in turn, from the plane that the table's residuals are of."""
+) -> bool:
+    """Solve and verify in turn, from the plane of the table's residuals. False if it fails."""
     X, y, columns, table, linear, whitener, precision = member
     basis, edges, duals, coef = vertex
     p, fitted, rule, tilted = basis.size, np.empty(y.size), c.STEEPEST_EDGE, linear.copy()
@@ -139,7 +136,7 @@ def _fit(
     for attempt in range(1, _MOST_ROUNDS + 1):
         status = _descend(member, vertex, tilted, tau, radius, rule, guess)
         if status != OPTIMAL and radius == np.inf and guess == _NONE:
-            return status
+            break
         radius, guess = 2.0 * radius if attempt < _SCREENED_ROUNDS else np.inf, _NONE
         if status == OPTIMAL:
             height = k.solve_basis_rows(X, y, basis, edges, whitener, coef, coef[:0])
@@ -148,7 +145,7 @@ def _fit(
             continue
         state = columns, table, linear, 0.0, precision, basis, edges, duals, np.zeros(p)
         status, _, flat, imbalance = k.pivot(*state, c.VERIFY, basis[:0], k.pivot_budget(p))
-        if status != OPTIMAL or imbalance > c.DRIFT * precision:
+        if status != OPTIMAL or not imbalance <= c.DRIFT * precision:
             if rule == c.BARRODALE_ROBERTS:
                 break
         elif (flat or on_plane > p) and _needs_restating(table, basis, height, flat > 0):
@@ -159,15 +156,15 @@ def _fit(
                 table[RESIDUAL, i] = 1.0
             k.measure(X, y, np.zeros(p), y.size, table, fitted)
         else:
-            return OPTIMAL
-    return UNFINISHED
+            return True
+    return False
 
 
 with announced_compile():
 
     @kernel(
         *(DESIGN, GIVEN_MATRIX, GIVEN_MATRIX, GIVEN_MATRIX, INTEGER[:, ::1], INDICES, GIVEN),
-        *(VECTOR, FLAG, MATRIX, MATRIX, GIVEN, REAL, MATRIX, VECTOR, CUBE, CUBE, INDICES),
+        *(VECTOR, FLAG, MATRIX, MATRIX, GIVEN, REAL, MATRIX, VECTOR, CUBE, CUBE, FLAG[::1]),
     )
     def fit_members(
         all_X: Floats,
@@ -187,9 +184,9 @@ with announced_compile():
         room: Floats,
         coefs: Floats,
         duals: Floats,
-        statuses: Indices,
+        solved: np.ndarray,
     ) -> None:
-        """Fit these members at each tau. The status of one that needs more care is UNFINISHED.
+        """Fit these members at each tau. One that needs more care is not marked `solved`.
 
         `all_y`, `all_weights` and `all_linear` have one line for all members, or one for each.
         `whitener` to `precision` are of the conditioned rows; if empty, each span gets its own.
@@ -207,8 +204,12 @@ with announced_compile():
             for i in range(norms.size):
                 table[NORM, i] = norms[i]
             if not conditioned:
+                heaviest = 0.0 if weights.size else 1.0
+                for weight in weights:
+                    heaviest = max(heaviest, weight)
                 gram, whitener = np.zeros((p + 1, p + 1)), np.empty((p, p))
                 in_range = k.cross_products(X, y, y[:0], gram) < c.LARGEST**2
+                in_range &= c.SMALLEST <= heaviest <= c.LARGEST
                 for j in range(p + 1):
                     in_range &= gram[j, j] > c.SMALLEST**2
                 magnification = k.inverse_factor(gram, whitener) if in_range else np.inf
@@ -220,7 +221,7 @@ with announced_compile():
             add_dots(whitener, all_linear[m % len(all_linear)], p, p, linear)
             member = X, y, columns, table, linear, whitener, precision
 
-            follows = m > 0 and first < spans[m - 1, 1] and statuses[m - 1] == OPTIMAL
+            follows = m > 0 and first < spans[m - 1, 1] and solved[m - 1]
             for t in range(taus.size):
                 k.fill_bounds(table, weights, taus[t])
                 plane, guess = least_squares, _FAR
@@ -234,12 +235,11 @@ with announced_compile():
                     table[RESIDUAL, i], table[NOISE, i] = at_start[RESIDUAL, i], at_start[NOISE, i]
                 if not at_start.size:
                     k.measure(X, y, coef, n, table, np.empty(n))
-                share = _BOLDNESS * k.share_within_error(taus[t], p / n)
+                share = _OF_USUAL_SHARE * k.share_within_error(taus[t], p / n)
                 if start.size and share < 0.5 and (m == members[0] or not at_start.size):
                     radii[t] = max(k.radius_holding(table, share * n), c.ALL_TIES)
-                status = _fit(member, vertex, taus[t], radii[t], guess, wants_r_vertex)
-                statuses[m] = status
-                if status != OPTIMAL:
+                solved[m] = _fit(member, vertex, taus[t], radii[t], guess, wants_r_vertex)
+                if not solved[m]:
                     break
                 for j in range(p):
                     coefs[m, t, j] = coef[j]
