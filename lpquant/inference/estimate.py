@@ -23,7 +23,6 @@ from lpquant.inference.rank import rank_intervals
 from lpquant.inference.sandwich import NO_DENSITY, iid_variance, inverse_hessian, sandwich_variance
 from lpquant.inference.sums import (
     RowValues,
-    design_root,
     dual_scores,
     plane_residuals,
     remembered,
@@ -213,7 +212,7 @@ def _invert_ranks(problem: Problem, solution: Solution, method: Method) -> tuple
 
     def invert() -> Floats:
         check_estimable(problem, solution)
-        root = None if method.iid else design_root(problem)
+        root = None if method.iid else Support(problem).root
         weights = None if root is None else densities.rank_densities(problem, solution, root)
         return np.column_stack(rank_intervals(problem, solution, method.level, weights))
 

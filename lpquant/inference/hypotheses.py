@@ -10,7 +10,8 @@ from scipy.special import fdtrc
 from lpquant.inference.covariance import Covariance, NotEstimable, row_lengths
 from lpquant.inference.densities import rank_densities
 from lpquant.inference.estimate import check_estimable
-from lpquant.inference.sums import IN_DIRECTION, conditioned, design_root, dual_scores, gram
+from lpquant.inference.sums import IN_DIRECTION, conditioned, dual_scores, gram
+from lpquant.inference.support import Support
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.restating import near_zero
@@ -95,8 +96,8 @@ def rank_test(small: Problem, solution: Solution, large: Problem, iid: bool) -> 
     check_estimable(small, solution)
     tau, weights = solution.tau, np.ones(small.n) if small.weights is None else small.weights
     inner, outer = (problem.conditioner.apply(problem.X) for problem in (small, large))
-    densities = 1.0 if iid else rank_densities(small, solution, design_root(small))
+    densities = 1.0 if iid else rank_densities(small, solution, Support(small).root)
     added = null_space(inner.T @ (outer * (weights**2 * densities)[:, None]), rcond=0.0)
     score = np.concatenate(small.rows.map(dual_scores(small, solution))) @ outer @ added
-    root = np.sqrt(tau * (1 - tau)) * design_root(large).T @ added
+    root = np.sqrt(tau * (1 - tau)) * Support(large).root.T @ added
     return FTest(_mean_square(root, score), large.p - small.p, large.n - large.p)

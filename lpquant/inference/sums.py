@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtrs
 
-from lpquant.inference.covariance import NotEstimable
-from lpquant.runtime.floats import ABSENT, ROUNDING, Floats
+from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers.blocks import Block
 from lpquant.solvers.kernels import cross_products
 from lpquant.solvers.problem import Problem
@@ -138,25 +137,11 @@ def gram_over_rows(problem: Problem, row_scale: RowValues) -> Floats:
     return np.sum(problem.rows.map(lambda block: gram(whiten(block.X), row_scale(block))), axis=0)
 
 
-def design_root(problem: Problem) -> Floats:
-    """The lower triangular L with LLᵀ = J = Σ w²·zzᵀ."""
-    if problem.weights is None:
-        return np.eye(problem.p)
-    design = gram_over_rows(problem, lambda block: block.weights)
-    eigenvalues = np.linalg.eigvalsh(design)
-    if eigenvalues[0] <= ROUNDING * eigenvalues[-1]:
-        raise NotEstimable("a few rows hold nearly all of the weight")
-    return np.asarray(np.linalg.cholesky(design), float)
-
-
 def conditioned(problem: Problem, coef: Floats) -> Floats:
     """The θ with β = Wᵀθ, for a vector β or for each column of a matrix."""
-    return solve_triangular(
-        problem.conditioner.matrix, coef, lower=True, trans="T", check_finite=False
-    )
+    return dtrtrs(problem.conditioner.matrix, coef, lower=True, trans=1)[0]
 
 
 def column_norms(problem: Problem, root: Any) -> Floats:
     """The length of each column of the design whose Gram matrix in Z has this root."""
-    columns = solve_triangular(problem.conditioner.matrix, root, lower=True, check_finite=False)
-    return np.hypot.reduce(columns, axis=1)
+    return np.hypot.reduce(dtrtrs(problem.conditioner.matrix, root, lower=True)[0], axis=1)

@@ -12,18 +12,17 @@ import numpy as np
 from scipy.linalg import orth, solve_triangular
 
 from lpquant.inference.bandwidth import inner_bandwidth
+from lpquant.inference.covariance import NotEstimable
 from lpquant.inference.sums import (
     IN_DIRECTION,
     RowValues,
-    design_root,
     gram,
-    gram_over_rows,
     remembered,
     squared_norms,
     weighted,
     whitened,
 )
-from lpquant.runtime.floats import Floats
+from lpquant.runtime.floats import ROUNDING, Floats
 from lpquant.solvers.blocks import Block
 from lpquant.solvers.constants import SMALLEST
 from lpquant.solvers.problem import Problem
@@ -64,17 +63,31 @@ class Support:
         return [orth(own / np.fmax(np.hypot.reduce(own, axis=0), SMALLEST)) for own in spans]
 
     @cached_property
+    def _grams(self) -> Floats:
+        """J and A, from one pass."""
+        whiten = whitened(self.problem)
+
+        def both(block: Block) -> list[Floats]:
+            return [gram(Z := whiten(block.X), block.weights), gram(Z, np.sqrt(block.weights))]
+
+        return np.sum(self.problem.rows.map(both), axis=0)
+
+    @cached_property
     def root(self) -> Floats:
         """The lower triangular L with LLᵀ = J."""
-        return design_root(self.problem)
+        if self.problem.weights is None:
+            return np.eye(self.problem.p)
+        eigenvalues = np.linalg.eigvalsh(self._grams[0])
+        if eigenvalues[0] <= ROUNDING * eigenvalues[-1]:
+            raise NotEstimable("a few rows hold nearly all of the weight")
+        return np.linalg.cholesky(self._grams[0])
 
     @cached_property
     def unweigher(self) -> Floats:
         """The M with MAMᵀ = I."""
         if self.problem.weights is None:
-            return np.eye(self.problem.p)
-        design = gram_over_rows(self.problem, lambda block: np.sqrt(block.weights))
-        return np.linalg.inv(np.linalg.cholesky(design))
+            return self.root
+        return np.linalg.inv(np.linalg.cholesky(self._grams[1]))
 
     @cached_property
     def leverages(self) -> RowValues:
@@ -122,13 +135,16 @@ class Support:
         def grams(block: Block) -> list[Floats] | None:
             if not (rows := np.flatnonzero(norms(block) > least)).size:
                 return None
-            Z = whiten(block.X[rows])
-            leverages = ((Z @ metric.T) ** 2).sum(axis=1)
-            scale = np.sqrt(block.weights[rows]) if block.weights.size else 1.0
+            Z, scale, leverages = whiten(block.X[rows]), 1.0, norms(block)[rows]
+            if block.weights.size:
+                scale, leverages = np.sqrt(block.weights[rows]), ((Z @ metric.T) ** 2).sum(axis=1)
             return [gram(Z, scale * (leverages > limit)) for limit in limits]
 
-        parts = [part for part in problem.rows.map(grams) if part is not None]
-        if not parts:
+        # Without weights the shares in all directions add up to the rows' leverage.
+        few = problem.weights is None and problem.in_memory
+        if few and sum(problem.rows.map(lambda b: norms(b) @ (norms(b) > least))) < _WHOLE_LEVEL:
+            return np.zeros(limits.size)
+        if not (parts := [part for part in problem.rows.map(grams) if part is not None]):
             return np.zeros(limits.size)
         return np.linalg.eigvalsh(self.unweigher @ np.sum(parts, axis=0) @ self.unweigher.T)[:, -1]
 

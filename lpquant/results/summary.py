@@ -1,6 +1,6 @@
 """Coefficients with their standard errors, tests and intervals."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ class Summary(Result):
         self.fit, self.cluster, self.covariance, self.level = fit, cluster, covariance, level
         self.se = covariance.methods[0] if len(set(covariance.methods)) == 1 else "auto"
         self.df = covariance.df
-        self._terms, self._each = pd.Index(fit.model.terms, name="term"), np.eye(fit.coefs.shape[1])
+        self._terms, self._each = _term_index(fit.model.terms).copy(), np.eye(fit.coefs.shape[1])
         errors, self._dfs = covariance.std_errors(self._each), covariance.dfs(self._each)
         values = t_tests(fit.coefs, errors, self._dfs, level)
         missing = [self._name_missing(line) for line in errors]
@@ -203,6 +203,12 @@ def summarize(
     """What ``fit.summary()`` runs, for any kind of fit. The options are described there."""
     level = check_level(level)
     return Summary(fit, cluster, covariance_of(fit, se, cluster, level=level, **options), level)
+
+
+@lru_cache(maxsize=1)
+def _term_index(terms: tuple[str, ...]) -> pd.Index:
+    """Making an index of text takes a tenth of a small summary's time, and loops repeat it."""
+    return pd.Index(terms, name="term")
 
 
 def as_robust(se: str | None) -> str:

@@ -9,7 +9,7 @@ import lpquant as lq
 from lpquant.inference.bootstrap import random_numbers, refit_for
 from lpquant.inference.clusters import Clusters
 from lpquant.inference.densities import adaptive_density_at_zero
-from lpquant.inference.sums import design_root
+from lpquant.inference.support import Support
 
 TAU = 0.3
 
@@ -24,7 +24,7 @@ def replicates(fit, scheme, clusters=None):
     problem = fit.model.problem
     width = problem.n if clusters is None else clusters.count
     numbers = random_numbers(np.random.default_rng(1), scheme, 3, width)
-    refit = refit_for(problem, fit.solution, design_root(problem), scheme, clusters)
+    refit = refit_for(problem, fit.solution, Support(problem).root, scheme, clusters)
     return zip(numbers, refit(numbers).coefs, strict=True)
 
 
