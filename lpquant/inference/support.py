@@ -135,9 +135,9 @@ class Support:
         def grams(block: Block) -> list[Floats] | None:
             if not (rows := np.flatnonzero(norms(block) > least)).size:
                 return None
-            Z, scale, leverages = whiten(block.X[rows]), 1.0, norms(block)[rows]
-            if block.weights.size:
-                scale, leverages = np.sqrt(block.weights[rows]), ((Z @ metric.T) ** 2).sum(axis=1)
+            Z = whiten(block.X[rows])
+            leverages = ((Z @ metric.T) ** 2).sum(axis=1)
+            scale = np.sqrt(block.weights[rows]) if block.weights.size else 1.0
             return [gram(Z, scale * (leverages > limit)) for limit in limits]
 
         # Without weights the shares in all directions add up to the rows' leverage.
