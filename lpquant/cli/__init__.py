@@ -9,9 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from lpquant import __version__
-from lpquant.cli.check import check
-from lpquant.cli.compare import compare
-from lpquant.cli.fit import fit
+from lpquant.cli import check, compare, fit
+from lpquant.cli.flags import GroupedHelp, with_groups
 from lpquant.cli.interrupts import end_soon_after_ctrl_c
 from lpquant.cli.output import say
 from lpquant.cli.startup import pause_collector
@@ -28,8 +27,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit, compare, check):
-    app.command()(command)
+for module in (fit, compare, check):
+    name = module.__name__.rpartition(".")[2]
+    app.command(name, cls=GroupedHelp, epilog=module.EXAMPLES)(with_groups(module.run))
 
 
 def _show_version(asked: bool) -> None:

@@ -2,51 +2,45 @@
 
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Exit
 
 from lpquant.cli import options
+from lpquant.cli.flags import Flag, Given, Group
 from lpquant.cli.inputs import load, needs
-from lpquant.cli.options import given, refuse
 from lpquant.cli.output import show
 from lpquant.errors import InputError
 
-Coef = Annotated[
-    str | None,
-    Option(
-        metavar="FILE|LIST",
-        help='The coefficients: a CSV file as R writes it, "81.48,0.56" or "x=0.56,...".',
+EXAMPLES = """
+  lpquant check engel "foodexp ~ income" --coef 81.48225,0.56018
+  lpquant check wages.csv "log(wage) ~ education" --tau 0.1,0.9 --with-r
+"""
+
+AGAINST = Group(
+    "What to check",
+    coef=Flag(
+        str,
+        "FILE|LIST",
+        'The coefficients: a CSV file as R writes it, "81.48,0.56" or "x=0.56,...".',
     ),
-]
-WithR = Annotated[bool, Option("--with-r", help="Fit with your own R and quantreg, and compare.")]
-Se = Annotated[
-    str | None, Option(metavar="NAME", help="For --with-r: nid (the default), iid or ker.")
-]
-Method = Annotated[str | None, Option(metavar="NAME", help="For --with-r: R's method, br or fn.")]
-Rscript = Annotated[
-    str | None, Option(metavar="PATH", help="For --with-r: Rscript, if it is not on the PATH.")
-]
-Timeout = Annotated[
-    float | None, Option(metavar="SECONDS", help="For --with-r: how long to wait for R.")
-]
+    with_r=Flag(bool, "", "Fit with your own R and quantreg, and compare."),
+)
+FOR_R = Group(
+    "For --with-r",
+    se=Flag(str, "NAME", "R's standard errors: nid (the default), iid or ker."),
+    method=Flag(str, "NAME", "R's method, br or fn."),
+    rscript=Flag(str, "PATH", "Rscript, if it is not on the PATH."),
+    timeout=Flag(float, "SECONDS", "How long to wait for R."),
+)
 
 
-def check(
+def run(
     file: options.File,
     formula: options.Formula,
-    coef: Coef = None,
-    with_r: WithR = False,
-    tau: options.Taus = None,
-    weights: options.Weights = None,
-    se: Se = None,
-    method: Method = None,
-    rscript: Rscript = None,
-    timeout: Timeout = None,
-    format: options.OutputFormat = options.Format.text,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    no_header: options.NoHeader = False,
+    against: Annotated[Given, AGAINST],
+    for_r: Annotated[Given, FOR_R],
+    model: Annotated[Given, options.MODEL.only("tau", "weights")],
+    output: Annotated[Given, options.OUTPUT],
+    reading: Annotated[Given, options.ONE_FILE],
 ) -> None:
     """Check another tool's coefficients, or check lpquant against R.
 
@@ -54,20 +48,17 @@ def check(
     """
     from lpquant import validation
 
-    if with_r == (coef is not None):
+    if len(against) != 1:
         raise InputError("Give either --coef, to check coefficients, or --with-r, to run R.")
-    for_r = given(se=se, method=method, rscript=rscript, timeout=timeout)
-    if not with_r:
-        refuse("without --with-r", **for_r)
-    model = given(tau=tau and options.one_or_several(options.parse_taus(tau, [])), weights=weights)
-    reading = given(sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, no_header=no_header)
-    data = load(file, needs(formula, weights), reading)
+    if "coef" in against:
+        for_r.refuse("without --with-r")
+    data = load(file, needs(formula, model), reading)
     verdict: Any = (
-        validation.check_with_r(formula, data, **model, **for_r)
-        if with_r
-        else validation.check(formula, data, coef, **{"tau": None} | model)
+        validation.check(formula, data, against["coef"], **{"tau": None} | model)
+        if "coef" in against
+        else validation.check_with_r(formula, data, **model, **for_r)
     )
     table = verdict.to_table()
-    show(table, format, table.heading)
+    show(table, output, table.heading)
     if not verdict.ok:
         raise Exit(1)

@@ -1,24 +1,24 @@
 """``lpquant compare``."""
 
+from typing import Annotated
+
 from lpquant.cli import options
+from lpquant.cli.flags import Given
 from lpquant.cli.inputs import load, needs
-from lpquant.cli.options import given
 from lpquant.cli.output import dropped_rows, prepare_plot, show
 
+EXAMPLES = """
+  lpquant compare simulated_line "y ~ x" --plot comparison.png
+"""
 
-def compare(
+
+def run(
     file: options.File,
     formula: options.Formula,
-    tau: options.Taus = None,
-    weights: options.Weights = None,
-    format: options.OutputFormat = options.Format.text,
-    plot: options.Plot = None,
-    plot_x: options.PlotX = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    no_header: options.NoHeader = False,
+    model: Annotated[Given, options.MODEL.only("tau", "weights")],
+    output: Annotated[Given, options.OUTPUT],
+    plot: Annotated[Given, options.PLOT.only("path", "x")],
+    reading: Annotated[Given, options.ONE_FILE],
 ) -> None:
     """Set the exact LP, BFGS and least squares side by side.
 
@@ -27,15 +27,10 @@ def compare(
     from lpquant import comparison
     from lpquant.report import save_figure
 
-    taus = options.parse_taus(tau, list(comparison.DEFAULT_TAUS))
-    if plot is None:
-        options.refuse("without --plot", plot_x=plot_x)
-    prepare_plot(plot)
-    reading = given(sep=sep, decimal=decimal, encoding=encoding, sheet=sheet, no_header=no_header)
-    data = load(file, needs(formula, weights), reading)
-    result = comparison.compare(formula, data, taus, weights=weights)
+    figure = prepare_plot(plot)
+    result = comparison.compare(formula, load(file, needs(formula, model), reading), **model)
     try:
-        show(result, format, dropped_rows(result.dropped))
+        show(result, output, dropped_rows(result.dropped))
     finally:  # Also if the pipe has closed, as `head` closes it.
-        if plot is not None:
-            save_figure(result.plot(x=plot_x), plot)
+        if figure is not None:
+            save_figure(result.plot(**plot), figure)

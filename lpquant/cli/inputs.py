@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from lpquant.cli.options import refuse
+from lpquant.cli.flags import Given
 from lpquant.cli.startup import resume_collector
 from lpquant.errors import FileError
 
@@ -15,11 +15,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def needs(formula: str, weights: str | None, groups: Sequence[str] = ()) -> dict[str, Any]:
+def needs(formula: str, *options: Given) -> dict[str, Any]:
     """Tell a reader which columns will be used, and which of them only name groups."""
     from lpquant.design import factor_columns, formula_columns, has_dot
 
-    numbers = [*formula_columns(formula), *([] if weights is None else [weights])]
+    flags = [(flag, value) for given in options for _, flag, value in given.flags()]
+    numbers = [
+        *formula_columns(formula),
+        *(name for f, value in flags for name in f.numbers(value)),
+    ]
+    groups = [name for flag, value in flags for name in flag.labels(value)]
     return {
         "columns": list(dict.fromkeys([*numbers, *groups])),
         "all_columns": has_dot(formula),
@@ -27,7 +32,7 @@ def needs(formula: str, weights: str | None, groups: Sequence[str] = ()) -> dict
     }
 
 
-def load(file: str, wanted: dict[str, Any], reading: dict[str, Any]) -> pd.DataFrame:
+def load(file: str, wanted: dict[str, Any], reading: Given) -> pd.DataFrame:
     """Read a file, or else the bundled data set of that name."""
     from lpquant.data import read_table
     from lpquant.data.datasets import BUNDLED
@@ -36,7 +41,7 @@ def load(file: str, wanted: dict[str, Any], reading: dict[str, Any]) -> pd.DataF
     resume_collector()
     path = os.path.expanduser(file)
     if file in BUNDLED and not os.path.isfile(path):
-        refuse("to a bundled data set", **reading)
+        reading.refuse("to a bundled data set")
         return BUNDLED[file]()
     if is_partitioned(path):
         raise FileError(f"{file!r} is a folder or a pattern, which only `lpquant fit` takes.")
@@ -45,30 +50,26 @@ def load(file: str, wanted: dict[str, Any], reading: dict[str, Any]) -> pd.DataF
             f"There is no file {file!r}. Check the path, or name a bundled data set: "
             f"{', '.join(BUNDLED)}."
         )
-    return read_table(file, row_numbers=True, **wanted, **_for_reader(**reading))
+    return read_table(file, row_numbers=True, **wanted, **reading)
 
 
 @contextmanager
-def opened(
-    file: str,
-    wanted: dict[str, Any],
-    scheduler: str | None,
-    in_memory_only: dict[str, Any],
-    reading: dict[str, Any],
-) -> Iterator[Any]:
+def opened(file: str, formula: str, reading: Given, *options: Given) -> Iterator[Any]:
     """As `load`, but a folder or a pattern is a Dask DataFrame, on the cluster if one is named."""
     from lpquant.data.datasets import BUNDLED
     from lpquant.data.partitions import connect, is_partitioned, read_partitions
 
+    wanted = needs(formula, *options)
     if file in BUNDLED or not is_partitioned(file):
-        refuse("to one file, only to a folder or a pattern", scheduler=scheduler)
+        reading.refuse("to one file, only to a folder or a pattern", "scheduler")
         yield load(file, wanted, reading)
         return
-    refuse("to a folder or a pattern", **in_memory_only)
+    for given in options:
+        for keyword, flag, value in given.flags():
+            if flag.in_memory:
+                given.refuse("to a folder or a pattern", keyword)
+            if keyword == "se" and value in ("boot", "rank"):
+                given.refuse(f"as {value} to a folder or a pattern", keyword)
     resume_collector()
-    with connect(scheduler):
-        yield read_partitions(file, **wanted, **_for_reader(**reading))
-
-
-def _for_reader(no_header: bool = False, **reading: str) -> dict[str, Any]:
-    return {**reading, "header": False} if no_header else reading
+    with connect(reading.pop("scheduler", None)):
+        yield read_partitions(file, **wanted, **reading)

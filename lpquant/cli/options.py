@@ -1,14 +1,20 @@
-"""The arguments and options that several commands share."""
+"""Every argument, option and estimator of the command line.
+
+A new option is one `Flag` in a group here: those of `MODEL` go to the estimator, and those of
+`ERRORS` to ``summary``. An estimator refuses the options that its function does not take.
+"""
 
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
-from lpquant.errors import InputError
+from lpquant.cli.flags import Flag, Group, named
+from lpquant.cli.values import parse_taus, terms_and_labels
 
 Format = StrEnum("Format", ["text", "csv", "json", "markdown", "latex", "html"])
+Kind = StrEnum("Kind", ["curves", "coefficients", "fitted"])
 
 File = Annotated[
     str,
@@ -21,78 +27,132 @@ File = Annotated[
 Formula = Annotated[
     str, Argument(metavar="FORMULA", help='In R\'s syntax, quoted: "log(wage) ~ age + region".')
 ]
-Taus = Annotated[
-    list[str] | None,
-    Option("--tau", "-t", metavar="LIST", help="Quantiles: 0.1,0.5,0.9 or FROM:TO:STEP."),
-]
-Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of weights.")]
-OutputFormat = Annotated[Format, Option("--format", "-f", help="How to write the table.")]
-Plot = Annotated[Path | None, Option(metavar="OUT", help="Write a plot as .png, .svg or .pdf.")]
-PlotX = Annotated[
-    str | None,
-    Option(metavar="COLUMN", help="Plot curves along this column, the others at their median."),
-]
-Sep = Annotated[str | None, Option(metavar="SIGN", help="The separator: a sign, tab or space.")]
-Decimal = Annotated[str | None, Option(metavar="SIGN", help="The decimal mark: . or ,")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's encoding.")]
-Sheet = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The sheet or R data frame, by name or number."),
-]
-NoHeader = Annotated[
-    bool, Option("--no-header", help="No row names the columns. Call them V1, V2, ...")
-]
 
 
-def parse_taus(texts: list[str] | None, default: list[float]) -> list[float]:
-    """The quantiles of every --tau.
-
-    Examples
-    --------
-    >>> parse_taus(["0.05,0.1:0.3:0.1", "0.9"], default=[0.5])
-    [0.05, 0.1, 0.2, 0.3, 0.9]
-    """
-    from lpquant.inputs.arrays import as_taus
-
-    taus = [tau for text in texts or () for part in text.split(",") for tau in _expand(part, text)]
-    return as_taus(taus or default)
+def estimator_for(formula: str, model: dict[str, Any]) -> str:
+    """The function of lpquant that fits this formula. It may pop a switch that only chooses it."""
+    return "rq"
 
 
-def one_or_several(taus: list[float]) -> float | list[float]:
-    """A lone quantile as a number, for which the library returns a single fit."""
-    return taus if len(taus) > 1 else taus[0]
+MODEL = Group(
+    "The model",
+    tau=Flag(
+        list[str],
+        "LIST",
+        "Quantiles: 0.1,0.5,0.9 or FROM:TO:STEP.",
+        names="--tau -t",
+        read=parse_taus,
+    ),
+    weights=Flag(str, "COLUMN", "The column of weights.", numbers=named),
+    by=Flag(
+        list[str],
+        "COLUMN",
+        "Fit each group on its own. May be repeated.",
+        labels=named,
+        in_memory=True,
+    ),
+    constraints=Flag(
+        list[str],
+        "TEXT",
+        'Such as "rm <= 4". May be repeated.',
+        names="--constraint",
+        in_memory=True,
+    ),
+    lasso=Flag(float, "LAMBDA", "The lasso penalty, as in R.", in_memory=True),
+    noncrossing=Flag(
+        bool, "", "Fit the quantiles jointly, so that they do not cross.", in_memory=True
+    ),
+    solver=Flag(str, "NAME", "auto (the default), simplex, br or cvxpy. All are exact."),
+)
 
+ERRORS = Group(
+    "Standard errors",
+    se=Flag(
+        str,
+        "NAME",
+        "auto (the default) takes nid where enough rows stand behind every coefficient, and "
+        "pooled elsewhere. nid lets the errors' spread differ by row, and estimates each row's "
+        "density from fits at two nearby quantiles. pooled shares that estimate among rows, for "
+        "small samples, rare levels and far tails. ker estimates it with a kernel on the "
+        "residuals. iid assumes one distribution for all errors. rank gives intervals alone, by "
+        "inverting a rank test. boot is the bootstrap.",
+    ),
+    level=Flag(float, "NUMBER", "The confidence level. The default is 0.95."),
+    cluster=Flag(str, "COLUMN", "Cluster the standard errors.", labels=named),
+    adjust=Flag(
+        bool,
+        "",
+        "For --cluster: do not adjust for the clusters' leverage.",
+        names="--no-adjust",
+        read=lambda _: False,
+    ),
+    bandwidth=Flag(str, "NAME", "For the density: hall-sheather (the default) or bofinger."),
+    bootstrap=Flag(
+        str,
+        "NAME",
+        "For --se boot: xy (the default) resamples rows, wxy gives every row a random weight, "
+        "and wild keeps the rows and perturbs their residuals.",
+    ),
+    draws=Flag(int, "N", "For --se boot. The default is 200."),
+    seed=Flag(int, "N", "For --se boot. The default is 0."),
+)
 
-def _expand(part: str, whole: str) -> list[float]:
-    from decimal import Decimal as Exact  # So that 0.1 + 2 × 0.1 is 0.3.
+OUTPUT = Group(
+    "Output",
+    format=Flag(
+        Format,
+        "NAME",
+        "text (the default), markdown, latex, html, csv or json.",
+        names="--format -f",
+    ),
+)
 
-    from lpquant.inputs.arrays import MOST_TAUS
+PAPER = Group(
+    "A table for a paper",
+    paper=Flag(bool, "", "A column for each quantile, beside least squares."),
+    stars=Flag(bool, "", "Mark p < 0.1, 0.05 and 0.01."),
+    decimals=Flag(int, "N", "The decimal places to show."),
+    title=Flag(str, "TEXT", "The caption."),
+)
 
-    try:
-        numbers = [Exact(text) for text in part.split(":")]
-        if len(numbers) == 1:
-            return [float(numbers[0])]
-        first, last, step = numbers
-        if step > 0 and 0 <= (steps := (last - first) / step) < MOST_TAUS:
-            return [float(first + k * step) for k in range(int(steps) + 1)]
-    except (ArithmeticError, ValueError):
-        pass
-    raise InputError(
-        f"Cannot read --tau {whole!r}. Write numbers, as in 0.1,0.5,0.9, or a rising range of up "
-        f"to {MOST_TAUS:,} values, as in 0.1:0.9:0.1."
-    )
+TERMS = Group(
+    "For --paper and plots of coefficients",
+    terms=Flag(
+        list[str],
+        "NAME",
+        'Show this term; "NAME as LABEL" renames it. May be repeated.',
+        names="--term",
+        read=terms_and_labels,
+    ),
+    omit=Flag(list[str], "NAME", "Leave this term out. May be repeated."),
+    ols_se=Flag(str, "NAME", "The standard errors of OLS, such as robust."),
+)
 
+PLOT = Group(
+    "A plot",
+    path=Flag(Path, "OUT", "Write a plot as .png, .svg or .pdf.", names="--plot"),
+    kind=Flag(Kind, "KIND", "curves, coefficients or fitted.", names="--plot-kind", read=str),
+    x=Flag(
+        str,
+        "COLUMN",
+        "Plot curves along this column, the others at their median.",
+        names="--plot-x",
+    ),
+)
 
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set. The library's own defaults serve for the others."""
-    return {
-        name: value
-        for name, value in options.items()
-        if value is not None and value is not False and value != []
-    }
-
-
-def refuse(reason: str, **options: Any) -> None:
-    """Raise if any of these options is set."""
-    for name in given(**options):
-        raise InputError(f"--{name.replace('_', '-')} does not apply {reason}. Leave it out.")
+READING = Group(
+    "Reading FILE",
+    sep=Flag(str, "SIGN", "The separator: a sign, tab or space."),
+    decimal=Flag(str, "SIGN", "The decimal mark: . or ,"),
+    encoding=Flag(str, "NAME", "The file's encoding."),
+    sheet=Flag(str, "NAME", "The sheet or R data frame, by name or number."),
+    header=Flag(
+        bool,
+        "",
+        "No row names the columns. Call them V1, V2, ...",
+        names="--no-header",
+        read=lambda _: False,
+    ),
+    scheduler=Flag(str, "ADDRESS", "Your Dask cluster, for a folder or a pattern."),
+)
+ONE_FILE = READING.only("sep", "decimal", "encoding", "sheet", "header")

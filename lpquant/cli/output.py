@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from lpquant.cli.flags import Given
 from lpquant.errors import LpquantError
 
 if TYPE_CHECKING:
@@ -22,8 +22,9 @@ def say(message: str) -> None:
     print(f"lpquant: {printable.strip()}", file=sys.stderr)
 
 
-def show(table: Table | Comparison, format: str, essentials: Iterable[str] = ()) -> None:
+def show(table: Table | Comparison, output: Given, essentials: Iterable[str] = ()) -> None:
     """Print a table. CSV and JSON have no place for its notes, or for its heading's essentials."""
+    format = output.get("format", "text")
     text = table.render(format)
     try:
         print(text, flush=True)
@@ -42,12 +43,13 @@ def dropped_rows(count: int) -> list[str]:
     return [f"Dropped {count:,} row{'s' * (count > 1)} with a missing value."] if count else []
 
 
-def prepare_plot(path: Path | None) -> None:
-    """Refuse a plot that could not be saved before fitting, and draw without a display."""
-    if path is not None:
-        import matplotlib
+def prepare_plot(plot: Given) -> Any:
+    """Take the plot's path out of its options, and refuse now one that could not be saved."""
+    if "path" not in plot:
+        return plot.refuse("without --plot")
+    import matplotlib
 
-        from lpquant.report import check_figure_path
+    from lpquant.report import check_figure_path
 
-        check_figure_path(path)
-        matplotlib.use("Agg")
+    matplotlib.use("Agg")  # No display is needed.
+    return check_figure_path(plot.pop("path"))

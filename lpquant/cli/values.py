@@ -1,0 +1,42 @@
+"""From what was typed after an option to what the library takes."""
+
+from lpquant.errors import InputError
+
+
+def parse_taus(texts: list[str]) -> float | list[float]:
+    """The quantiles of every --tau. A lone one is a number, for which there is a single fit.
+
+    Examples
+    --------
+    >>> parse_taus(["0.05,0.1:0.3:0.1", "0.9"])
+    [0.05, 0.1, 0.2, 0.3, 0.9]
+    """
+    from lpquant.inputs.arrays import as_taus
+
+    taus = as_taus([t for text in texts for part in text.split(",") for t in _expand(part, text)])
+    return taus if len(taus) > 1 else taus[0]
+
+
+def _expand(part: str, whole: str) -> list[float]:
+    from decimal import Decimal as Exact  # So that 0.1 + 2 × 0.1 is 0.3.
+
+    from lpquant.inputs.arrays import MOST_TAUS
+
+    try:
+        numbers = [Exact(text) for text in part.split(":")]
+        if len(numbers) == 1:
+            return [float(numbers[0])]
+        first, last, step = numbers
+        if step > 0 and 0 <= (steps := (last - first) / step) < MOST_TAUS:
+            return [float(first + k * step) for k in range(int(steps) + 1)]
+    except (ArithmeticError, ValueError):
+        pass
+    raise InputError(
+        f"Cannot read --tau {whole!r}. Write numbers, as in 0.1,0.5,0.9, or a rising range of up "
+        f"to {MOST_TAUS:,} values, as in 0.1:0.9:0.1."
+    )
+
+
+def terms_and_labels(texts: list[str]) -> dict[str, str | None]:
+    """Each "NAME" or "NAME as LABEL"."""
+    return {term: label or None for term, _, label in (text.partition(" as ") for text in texts)}
