@@ -6,14 +6,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from time import perf_counter
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from lpquant.estimators.rq import fit_model
 from lpquant.inputs.arrays import as_taus
+from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
+from lpquant.inputs.row_options import RowOptions
 from lpquant.report import Table
 from lpquant.results.plots import draw_curves
 from lpquant.runtime.progress import Progress
@@ -115,7 +117,10 @@ class Comparison:
         return self.render("html")
 
 
-def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = None) -> Comparison:
+@explains_misplaced
+def compare(
+    formula: str, data: Any, tau: Any = DEFAULT_TAUS, **rows: Unpack[RowOptions]
+) -> Comparison:
     """Fit by the exact LP in cvxpy, by BFGS on the check loss, and by least squares.
 
     cvxpy is given the whole LP up to 2,000 rows, and above that the rows that screening keeps.
@@ -125,7 +130,8 @@ def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = 
     formula : str
     data : DataFrame or dict of columns
     tau : float or sequence of float
-    weights : str or array_like, optional
+    **rows
+        `weights`, `subset` and the other options for the rows, as in `rq`.
 
     Returns
     -------
@@ -142,11 +148,11 @@ def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = 
         ols            5.00  2.05
     """
     taus = as_taus(tau)
-    model = Model.from_formula(formula, data, weights)
+    model = Model.from_formula(formula, data, **rows)
     problem = model.problem
     _load_solvers()
 
-    coefs, rows, not_unique, lp_rows = {}, {}, [], {}
+    coefs, measures, not_unique, lp_rows = {}, {}, [], {}
     with Progress("Comparing", total=2 * len(taus)) as progress:
         mean, mean_seconds = _timed(partial(solve_least_squares, problem))
         for level in taus:
@@ -162,12 +168,12 @@ def compare(formula: str, data: Any, tau: Any = DEFAULT_TAUS, *, weights: Any = 
                 ("ols", mean.coef, mean_seconds),
             ):
                 coefs[level, method] = coef
-                rows[level, method] = _measure(problem, coef, exact) | {"seconds": seconds}
+                measures[level, method] = _measure(problem, coef, exact) | {"seconds": seconds}
 
-    index = pd.MultiIndex.from_tuples(rows, names=["tau", "method"])
+    index = pd.MultiIndex.from_tuples(measures, names=["tau", "method"])
     return Comparison(
         coef=pd.DataFrame(coefs.values(), index, list(model.terms)),
-        table=pd.DataFrame(rows.values(), index),
+        table=pd.DataFrame(measures.values(), index),
         not_unique=tuple(not_unique),
         lp_rows=lp_rows,
         model=model,

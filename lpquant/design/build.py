@@ -39,8 +39,10 @@ class Design:
     index : pandas.Index
         The labels of the kept rows.
     dropped : int
-        How many rows were left out.
+        How many rows of the subset were left out.
     spec : Spec
+    excluded : int
+        How many rows lie outside the subset.
     """
 
     X: np.ndarray
@@ -53,6 +55,7 @@ class Design:
     _data: pd.DataFrame = field(repr=False)
     _kept: np.ndarray | None = field(repr=False)
     _was_pickled: bool = field(default=False, repr=False)
+    excluded: int = 0
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the columns that the model does not use, and an index that is one."""
@@ -120,12 +123,16 @@ class Design:
         """
         if self._kept is None or self._data.index.is_unique:
             return values, self.index
+        return self.spread(values), self._data.index
+
+    def spread(self, values: Any) -> np.ndarray:
+        """Return values of the kept rows in their places in the data, with NaN in the others."""
         padded = np.full((len(self._data), *values.shape[1:]), np.nan)
-        padded[self._kept] = values
-        return padded, self._data.index
+        padded[... if self._kept is None else self._kept] = values
+        return padded
 
 
-def build_design(formula: str, data: Any, *, weights: Any = None) -> Design:
+def build_design(formula: str, data: Any, *, weights: Any = None, subset: Any = None) -> Design:
     """Build R's model matrix for a formula, dropping the rows with a missing value.
 
     Parameters
@@ -136,6 +143,8 @@ def build_design(formula: str, data: Any, *, weights: Any = None) -> Design:
     weights : str, Series or array, optional
         A missing weight drops its row. A row of weight zero stays, unless it could not be
         encoded: a level that occurs in such rows only gets no column.
+    subset : str or mask, optional
+        The rows to keep. As in R, the formula's variables are computed first, from all rows.
 
     Examples
     --------
@@ -151,7 +160,7 @@ def build_design(formula: str, data: Any, *, weights: Any = None) -> Design:
     model, columns = bind(formula, frame, weights)
     if len(frame) == 0:
         raise InputError("The data has no rows.")
-    sample = take_sample(model, Evaluator(frame, columns, {}, Rows.ALL), weights)
+    sample = take_sample(model, Evaluator(frame, columns, {}, Rows.ALL), weights, subset)
     if sample.counted is not None and not sample.counted.any():
         raise _no_rows_left(sample)
     return assemble(learn_spec(formula, model, sample), sample)
@@ -186,20 +195,24 @@ def assemble(spec: Spec, sample: Sample) -> Design:
         return array.astype(float) if kept is None else array[kept].astype(float, copy=False)
 
     offset = spec.offset(evaluator, values)
+    excluded = 0 if sample.chosen is None else int((~sample.chosen).sum())
     return Design(
         X=fill(spec.blocks, arrays, kept, len(index)),
         y=own(sample.y),
         offset=None if offset is None else own(offset),
         weights=None if sample.weights is None else own(sample.weights),
         index=index,
-        dropped=len(frame) - len(index),
+        dropped=len(frame) - len(index) - excluded,
         spec=spec,
         _data=frame,
         _kept=kept,
+        excluded=excluded,
     )
 
 
 def _no_rows_left(sample: Sample) -> InputError:
+    if sample.chosen is not None and not sample.chosen.any():
+        return InputError("No rows are left to fit: the subset is true of none.")
     if sample.weights is not None and not (sample.weights > 0).any():
         return InputError("No rows are left to fit: every weight is zero or missing.")
     counts = {text: int(is_missing(value).sum()) for text, value in sample.values.items()}

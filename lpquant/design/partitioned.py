@@ -14,12 +14,16 @@ from lpquant.design.limits import MAX_COLUMNS, check_levels
 from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
+from lpquant.design.subset import subset_columns
 from lpquant.design.syntax import Node
 from lpquant.design.terms import Terms
 from lpquant.design.values import Factor
 from lpquant.errors import InputError, import_extra
 
 _MERGED_AT_ONCE = 16
+NO_ROWS_LEFT = (
+    "No rows are left to fit: each has a missing value or no weight, or is not in the subset."
+)
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,12 @@ class PartitionEncoder:
 
     spec: Spec
     weights: str | None
+    subset: str | None = None
 
     def __call__(self, partition: pd.DataFrame) -> Design:
         evaluator = self.spec.evaluator(partition)
-        return assemble(self.spec, take_sample(self.spec.model, evaluator, self.weights))
+        sample = take_sample(self.spec.model, evaluator, self.weights, self.subset)
+        return assemble(self.spec, sample)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +58,9 @@ class PartitionedDesign:
     build: PartitionEncoder
 
 
-def partitioned_design(formula: str, ddf: Any, *, weights: str | None = None) -> PartitionedDesign:
+def partitioned_design(
+    formula: str, ddf: Any, *, weights: str | None = None, subset: str | None = None
+) -> PartitionedDesign:
     """Learn a formula's encoding from all partitions: in one pass with factors, else in none.
 
     Parameters
@@ -62,6 +70,8 @@ def partitioned_design(formula: str, ddf: Any, *, weights: str | None = None) ->
     ddf : dask.dataframe.DataFrame
     weights : str, optional
         The name of a column.
+    subset : str, optional
+        A condition on each row alone.
 
     Examples
     --------
@@ -78,18 +88,19 @@ def partitioned_design(formula: str, ddf: Any, *, weights: str | None = None) ->
     empty = dask_utils.make_meta(ddf)
     model, columns = bind(formula, empty, weights)
     names = columns if weights is None else (*columns, weights)
+    names += subset_columns(subset, empty)
     labels = list(dict.fromkeys(resolve_column(empty, name) for name in names))
-    frame, survey = ddf[labels], _Survey(model, columns, weights)
+    frame, survey = ddf[labels], _Survey(model, columns, weights, subset)
 
     # With no rows, an object column shows nothing of what it holds.
     sample, rows = survey.sample(empty[labels], Rows.OTHER), 0
     if survey.factors(sample) or any(_may_hold_text(empty[label].dtype) for label in labels):
         examples, rows = survey.run(frame)
         if rows == 0:
-            raise InputError("No rows are left to fit: each has a missing value or no weight.")
+            raise InputError(NO_ROWS_LEFT)
         sample = survey.sample(examples, Rows.EXAMPLES)
     spec = learn_spec(formula, model, sample, rows)
-    return PartitionedDesign(spec, frame, PartitionEncoder(spec, weights))
+    return PartitionedDesign(spec, frame, PartitionEncoder(spec, weights, subset))
 
 
 def _may_hold_text(dtype: Any) -> bool:
@@ -103,6 +114,7 @@ class _Survey:
     model: Terms
     columns: tuple[str, ...]
     weights: str | None
+    subset: str | None
 
     def run(self, frame: Any) -> tuple[pd.DataFrame, int]:
         delayed = import_extra("dask", "dask").delayed
@@ -113,7 +125,8 @@ class _Survey:
         return found[0].compute()
 
     def sample(self, frame: pd.DataFrame, rows: Rows) -> Sample:
-        return take_sample(self.model, Evaluator(frame, self.columns, {}, rows), self.weights)
+        evaluator = Evaluator(frame, self.columns, {}, rows)
+        return take_sample(self.model, evaluator, self.weights, self.subset)
 
     def factors(self, sample: Sample) -> dict[Node, Factor]:
         values = {node: sample.values[node.text] for node in self.model.regressors}

@@ -11,6 +11,7 @@ from lpquant.design.dates import Dates
 from lpquant.design.evaluate import Evaluator
 from lpquant.design.frames import per_row, row_name
 from lpquant.design.limits import check_size
+from lpquant.design.subset import chosen_rows
 from lpquant.design.syntax import Node
 from lpquant.design.terms import Terms
 from lpquant.design.values import (
@@ -36,16 +37,20 @@ class Sample:
     weights: np.ndarray | None
     complete: np.ndarray | None
     counted: np.ndarray | None  # complete, and of positive weight
+    chosen: np.ndarray | None = None  # by the subset. No other row counts as complete.
 
 
-def take_sample(model: Terms, evaluator: Evaluator, weights: Any) -> Sample:
+def take_sample(model: Terms, evaluator: Evaluator, weights: Any, subset: Any = None) -> Sample:
     frame = evaluator.frame
     check_size(len(frame), len(model.variables) - 1)
     values = evaluator.variables(model.variables)
     y = quantities(evaluator, model.response, values[model.response.text])
-    w = None if weights is None else _read_weights(weights, frame)
+    chosen = None if subset is None else chosen_rows(subset, evaluator)
+    w = None if weights is None else _read_weights(weights, frame, chosen)
 
     flaws = screen(values if w is None else {**values, "the weights": w}, len(frame))
+    if chosen is not None:
+        flaws = Flaws(~chosen if flaws.missing is None else flaws.missing | ~chosen, flaws.suspects)
     used = {node.text for node in (model.response, *model.regressors, *model.offsets)}
     absent = unusable_rows(
         {text: value for text, value in values.items() if text in used},
@@ -55,7 +60,7 @@ def take_sample(model: Terms, evaluator: Evaluator, weights: Any) -> Sample:
     )
     complete = None if absent is None else ~absent
     counted = complete if w is None else (w > 0) if complete is None else complete & (w > 0)
-    return Sample(evaluator, values, y, w, complete, counted)
+    return Sample(evaluator, values, y, w, complete, counted, chosen)
 
 
 def quantities(evaluator: Evaluator, node: Node, value: Value) -> np.ndarray:
@@ -115,7 +120,7 @@ def unusable_rows(
     return absent if absent.any() else None
 
 
-def _read_weights(weights: Any, frame: pd.DataFrame) -> np.ndarray:
+def _read_weights(weights: Any, frame: pd.DataFrame, chosen: np.ndarray | None) -> np.ndarray:
     value = read_column(per_row(weights, "weights", frame, None), "weights")
     if isinstance(value, Factor):
         refuse_numbers_as_text(
@@ -123,7 +128,7 @@ def _read_weights(weights: Any, frame: pd.DataFrame) -> np.ndarray:
         )
     if isinstance(value, Factor | Dates | Basis):
         raise InputError("weights must be numbers, not text, categories or dates.")
-    w = numbers(value)
+    w = numbers(value) if chosen is None else np.where(chosen, numbers(value), np.nan)
     if (wrong := (w < 0) | np.isinf(w)).any():
         raise InputError(
             f"weights must be finite and not negative, but {row_name(frame.index, wrong)} "

@@ -34,7 +34,7 @@ _MORE_TERMS = re.compile(r"#+\s*(?:[(`]|[\w.]+(?:\(|\s*(?:$|[-+*/:^#|)])))")
 _STARTS_OPERAND = {"open", "keyword", "number", "name", "text"}
 _HINTS = {
     "$": "Name the column alone, as in income for data$income.",
-    "[": "To fit some of the rows, select them in the data.",
+    "[": "To fit some of the rows, give subset=.",
     "=": "A formula is written y ~ x, and a comparison with ==.",
     "~": "A formula needs one ~ between the response and the terms.",
     **dict.fromkeys("\"'`", "The quote is never closed."),

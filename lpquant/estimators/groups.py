@@ -10,7 +10,10 @@ import pandas as pd
 from lpquant.design import as_frame, formula_columns, has_dot, resolve_column
 from lpquant.design.build import bind
 from lpquant.design.diagnosis import with_cause
+from lpquant.design.evaluate import Evaluator
 from lpquant.design.frames import per_row
+from lpquant.design.scope import Rows
+from lpquant.design.subset import chosen_rows
 from lpquant.errors import CollinearError, FormulaError, InputError, LpquantError
 from lpquant.estimators.rq import Tau, fit_model
 from lpquant.inference.methods import QUANTILE, check_choice, check_level, choose_method
@@ -42,6 +45,7 @@ def rq_by(
     tau: Tau = 0.5,
     *,
     weights: Any = None,
+    subset: Any = None,
     solver: str = "auto",
     constraints: Any = None,
     lasso: Any = None,
@@ -55,7 +59,7 @@ def rq_by(
 
     Parameters
     ----------
-    formula, data, tau, weights, solver, constraints, lasso, noncrossing
+    formula, data, tau, weights, subset, solver, constraints, lasso, noncrossing
         As in `rq`. A ``.`` in the formula leaves out the columns of `by`.
     by : str, list of str, Series or array
         The columns that name the groups, or a label for each row. A missing label is a label.
@@ -92,7 +96,7 @@ def rq_by(
         raise InputError("The data has no rows.")
 
     keys, key_columns = _keys(frame, by)
-    order, sizes = _sort(keys)
+    order, sizes = _sort(keys) if subset is None else _sort_subset(keys, subset, frame)
     starts = sizes.cumsum() - sizes
     if cluster is not None:
         cluster = _in_order(per_row(cluster, "cluster", frame, None), order)
@@ -154,6 +158,15 @@ def _sort(keys: pd.DataFrame) -> tuple[Indices | None, Indices]:
         return None, sizes
     # NumPy sorts 16-bit integers by radix, several times as fast.
     return np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes
+
+
+def _sort_subset(keys: pd.DataFrame, subset: Any, frame: pd.DataFrame) -> tuple[Indices, Indices]:
+    """As `_sort`, with the rows outside the subset left out of the order."""
+    chosen = np.flatnonzero(chosen_rows(subset, Evaluator(frame, (), {}, Rows.ALL)))
+    if not chosen.size:
+        raise InputError("No rows are left to fit: the subset is true of none.")
+    order, sizes = _sort(keys.iloc[chosen])
+    return _in_order(chosen, order), sizes
 
 
 def _in_order(rows: Any, order: Indices | None) -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,10 @@ from lpquant.errors import InputError
 from lpquant.estimators.extended import ExtendedFit, data_of, refuse_r_path
 from lpquant.inference.methods import check_choice
 from lpquant.inputs.arrays import as_floats, check_solver, one_tau
+from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.penalty import as_penalty
+from lpquant.inputs.row_options import RowOptions
 from lpquant.report import plot_path
 from lpquant.results.result import Result
 from lpquant.runtime.blas import one_blas_thread
@@ -99,24 +101,25 @@ class LassoPath(Result):
         return plot_path(curves, self.lasso, "Check loss of held-out rows", errors, ax)
 
 
+@explains_misplaced
 def lasso_path(
     formula: str,
     data: Any,
     tau: float = 0.5,
     *,
-    weights: Any = None,
     lambdas: Any = _USUAL_LAMBDAS,
     select: str = "cv",
     folds: int | None = None,
     seed: int | None = None,
     factors: Any = None,
     solver: str = "auto",
+    **rows: Unpack[RowOptions],
 ) -> LassoPath:
     """Fit the lasso over a range of λ, and choose one.
 
     Parameters
     ----------
-    formula, data, tau, weights, solver
+    formula, data, tau, solver, **rows
         As in `rq`, with one tau.
     lambdas : int or sequence of float
         The values of λ, or how many to spread from the first at which every penalised term is zero
@@ -141,7 +144,7 @@ def lasso_path(
     >>> path.table["nonzero"].tolist(), path.lasso
     ([1, 2], 10.0)
     """
-    model = Model.from_formula(formula, data, weights)
+    model = Model.from_formula(formula, data, **rows)
     return _fit_path(model, tau, lambdas, select, folds, seed, factors, solver)
 
 

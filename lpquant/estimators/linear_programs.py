@@ -1,14 +1,16 @@
 """A model as its plain cvxpy linear program."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from lpquant.errors import InputError
 from lpquant.inference.methods import check_flag
 from lpquant.inputs.arrays import as_taus, check_finite, is_single
+from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
+from lpquant.inputs.row_options import RowOptions
 from lpquant.runtime.floats import Floats
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from lpquant.solvers.extensions.constraints import Constraints
 
 
+@explains_misplaced
 def linear_program(
     X: Any = None,
     y: Any = None,
@@ -23,10 +26,10 @@ def linear_program(
     *,
     formula: str | None = None,
     data: Any = None,
-    weights: Any = None,
     constraints: Any = None,
     lasso: Any = None,
     noncrossing: bool = False,
+    **rows: Unpack[RowOptions],
 ) -> "LinearProgram":
     """State the estimator as a plain cvxpy problem, to read, solve or extend.
 
@@ -39,7 +42,7 @@ def linear_program(
         As in `rq_fit`.
     formula, data
         As in `rq`. They may come first, in the places of `X` and `y`.
-    tau, weights, constraints, lasso, noncrossing
+    tau, constraints, lasso, noncrossing, **rows
         As in `rq`.
 
     Returns
@@ -62,9 +65,9 @@ def linear_program(
 
     match [given for given in (X, y, formula, data) if given is not None]:
         case [str(text), frame] if y is None or formula is None:
-            model = Model.from_formula(text, frame, weights)
+            model = Model.from_formula(text, frame, **rows)
         case [_, _] if formula is None and data is None:
-            model = Model.from_arrays(X, y, weights)
+            model = Model.from_arrays(X, y, **rows)
         case _:
             raise InputError("Give linear_program a formula and its data, or else X and y.")
     check_finite(model.X, model.y, model.names)

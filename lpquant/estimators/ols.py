@@ -1,15 +1,16 @@
 """Least squares from a formula or from arrays."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from lpquant.estimators.mean_fit import LeastSquaresFit, least_squares
 from lpquant.inputs.arrays import is_dask
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
+from lpquant.inputs.row_options import RowOptions
 
 
 @explains_misplaced
-def ols(formula: str, data: Any, *, weights: Any = None) -> LeastSquaresFit:
+def ols(formula: str, data: Any, **rows: Unpack[RowOptions]) -> LeastSquaresFit:
     """Fit the conditional mean by least squares, from a formula.
 
     Parameters
@@ -20,6 +21,8 @@ def ols(formula: str, data: Any, *, weights: Any = None) -> LeastSquaresFit:
         Rows with a missing value are dropped and counted.
     weights : str or array, optional
         Each squared residual is multiplied by its weight, as in R's ``lm``.
+    subset
+        As in `rq`.
 
     Returns
     -------
@@ -34,8 +37,8 @@ def ols(formula: str, data: Any, *, weights: Any = None) -> LeastSquaresFit:
     if is_dask(data):
         from lpquant.estimators.partitioned import partitioned_ols
 
-        return partitioned_ols(formula, data, weights)
-    return least_squares(Model.from_formula(formula, data, weights))
+        return partitioned_ols(formula, data, rows)
+    return least_squares(Model.from_formula(formula, data, **rows))
 
 
 def ols_fit(X: Any, y: Any, *, weights: Any = None) -> LeastSquaresFit:

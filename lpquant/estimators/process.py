@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from lpquant.inference.methods import check_flag
 from lpquant.inputs.arrays import as_taus, as_typed, is_single
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
+from lpquant.inputs.row_options import RowOptions
 from lpquant.report import Table, plot_coefficients
 from lpquant.results.prediction import Predictor
 from lpquant.results.protocol import Estimate
@@ -27,12 +28,12 @@ _PRINTED_TAUS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
 @explains_misplaced
-def rq_process(formula: str, data: Any, *, weights: Any = None) -> "QuantileProcess":
+def rq_process(formula: str, data: Any, **rows: Unpack[RowOptions]) -> "QuantileProcess":
     """Fit a quantile regression at every tau, exactly.
 
     Parameters
     ----------
-    formula, data, weights
+    formula, data, **rows
         As in `rq`. The design may have up to 200 columns and 1,000,000 cells.
 
     Returns
@@ -46,7 +47,7 @@ def rq_process(formula: str, data: Any, *, weights: Any = None) -> "QuantileProc
     >>> process.breakpoints.tolist(), process.coef.loc["(Intercept)"].tolist()
     ([0.0, 0.25, 0.75, 1.0], [1.0, 3.0, 7.0])
     """
-    model = Model.from_formula(formula, data, weights)
+    model = Model.from_formula(formula, data, **rows)
     check_size(*model.X.shape)  # Before the design is conditioned, which is slow if it is huge.
     return QuantileProcess(model, solve_process(model.problem))
 

@@ -1,7 +1,7 @@
 """Exact quantile regression from a formula or from arrays."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from lpquant.inputs.arrays import (
 )
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
+from lpquant.inputs.row_options import ArrayRowOptions, RowOptions
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.dense.solve import solve
 
@@ -24,12 +25,15 @@ Taus = Sequence[float] | np.ndarray
 Tau = float | Taus
 
 
-class Options(TypedDict, total=False):
-    weights: Any
+class ArrayOptions(ArrayRowOptions, total=False):
     solver: str
     constraints: Any
     lasso: Any
     noncrossing: bool
+
+
+class Options(ArrayOptions, RowOptions, total=False):
+    pass
 
 
 @overload
@@ -42,11 +46,11 @@ def rq(
     data: Any,
     tau: Tau = 0.5,
     *,
-    weights: Any = None,
     solver: str = "auto",
     constraints: Any = None,
     lasso: Any = None,
     noncrossing: bool = False,
+    **rows: Unpack[RowOptions],
 ) -> Any:
     """Fit a quantile regression exactly, from a formula.
 
@@ -60,6 +64,9 @@ def rq(
         The quantile levels, strictly between 0 and 1.
     weights : str or array, optional
         Each row's loss is multiplied by its weight. A row of weight zero is an absent row.
+    subset : str or mask, optional
+        The rows to fit, such as ``"age >= 18 & state == 'NY'"``. As in R, the formula's
+        variables are computed first, from all rows.
     solver : {"auto", "simplex", "br", "cvxpy"}
         All reach the same loss. Among several optima "br" returns R's, and so does "auto" up to
         5,000 rows. "cvxpy" gives HiGHS the whole LP up to 2,000 rows, and the screened one above.
@@ -88,15 +95,15 @@ def rq(
         from lpquant.estimators.partitioned import partitioned_rq
 
         extensions = {"constraints": constraints, "lasso": lasso, "noncrossing": noncrossing}
-        return partitioned_rq(formula, data, tau, weights, solver, **extensions)
-    model = Model.from_formula(formula, data, weights)
+        return partitioned_rq(formula, data, tau, rows, solver, **extensions)
+    model = Model.from_formula(formula, data, **rows)
     return fit_model(model, tau, solver, constraints, lasso, noncrossing)
 
 
 @overload
-def rq_fit(X: Any, y: Any, tau: float = ..., **options: Unpack[Options]) -> QuantileFit: ...
+def rq_fit(X: Any, y: Any, tau: float = ..., **options: Unpack[ArrayOptions]) -> QuantileFit: ...
 @overload
-def rq_fit(X: Any, y: Any, tau: Taus, **options: Unpack[Options]) -> QuantileFits: ...
+def rq_fit(X: Any, y: Any, tau: Taus, **options: Unpack[ArrayOptions]) -> QuantileFits: ...
 @explains_misplaced
 def rq_fit(
     X: Any,

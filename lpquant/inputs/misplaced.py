@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from lpquant.errors import InputError
+from lpquant.inputs.row_options import RowOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +25,7 @@ _HOMES = {
     **dict.fromkeys(["lambda_", "alpha"], "For a penalty use lasso=; for intervals, the summary."),
     "method": "In rq, use solver='br' for R's default and solver='auto' for 'fn' or 'pfn'; lasso= "
     "for 'lasso'; and constraints= for 'fnc'.",
-    "subset": "Select the rows in the data.",
+    "subset": "Select the rows of X and y, or fit from a formula.",
     "na_action": "Rows with a missing value are always dropped, and counted in fit.dropped.",
     "contrasts": "Name them in the formula, as in C(g, contr.sum).",
     "by": "Use rq_by.",
@@ -37,7 +38,8 @@ class MisplacedArgument(InputError, TypeError):
 
 def explains_misplaced(function: Function) -> Function:
     """Replace Python's bare TypeError, and the errors of arguments in another order."""
-    name, parameters = function.__name__, tuple(inspect.signature(function).parameters)
+    signature = _with_options_spelt_out(inspect.signature(function))
+    name, parameters = function.__name__, tuple(signature.parameters)
     takes_formula = parameters[0] == "formula"
 
     @wraps(function)
@@ -53,7 +55,18 @@ def explains_misplaced(function: Function) -> Function:
             )
         return function(*given, **named)
 
+    vars(checked)["__signature__"] = signature
     return cast(Function, checked)
+
+
+def _with_options_spelt_out(signature: inspect.Signature) -> inspect.Signature:
+    """List ``**rows: Unpack[RowOptions]`` by name, for `help` and for the check of keywords."""
+    *others, last = signature.parameters.values()
+    if last.kind is not last.VAR_KEYWORD:
+        return signature
+    names = RowOptions.__annotations__
+    options = (inspect.Parameter(n, last.KEYWORD_ONLY, default=None, annotation=Any) for n in names)
+    return signature.replace(parameters=[*others, *options])
 
 
 def _out_of_order(first: Any, second: Any, data_is_named: bool) -> bool:

@@ -66,7 +66,8 @@ class Model:
         self.X, self.y, self.weights, self.names, self._index = X, y, weights, names, index
 
     @classmethod
-    def from_formula(cls, formula: str, data: Any, weights: Any = None) -> "Model":
+    def from_formula(cls, formula: str, data: Any, weights: Any = None, **rows: Any) -> "Model":
+        """`rows` holds any other of the `RowOptions`."""
         from lpquant.design import build_design
 
         if is_dask(data):
@@ -74,14 +75,16 @@ class Model:
                 "Only rq and ols take a Dask DataFrame. Load it with .compute(), or a sample of it "
                 "with .sample(frac=0.01).compute()."
             )
-        design = build_design(formula, data, weights=weights)
+        design = build_design(formula, data, weights=weights, **rows)
         y = design.y if design.offset is None else design.y - design.offset
         model = cls(design.X, y, design.weights, design.spec.terms, None)
         model.design, model.weights_name = design, name_of(weights)
         return model
 
     @classmethod
-    def from_arrays(cls, X: Any, y: Any, weights: Any = None) -> "Model":
+    def from_arrays(cls, X: Any, y: Any, weights: Any = None, **others: Any) -> "Model":
+        for name in (name for name, value in others.items() if value is not None):
+            raise InputError(f"{name} needs a formula and its data, and does not apply to arrays.")
         table = X if type(X) is np.ndarray and X.dtype.names is None else with_names(X)
         matrix, names, index = as_design(table), None, None
         response = as_vector(y, "y", len(matrix))
@@ -162,6 +165,11 @@ class Model:
     @property
     def dropped(self) -> int:
         return 0 if self.design is None else self.design.dropped
+
+    @property
+    def excluded(self) -> int:
+        """How many rows of the data lie outside the subset."""
+        return 0 if self.design is None else self.design.excluded
 
     @cached_property
     def intercept(self) -> int | None:
@@ -308,6 +316,7 @@ class Model:
 
     def describe_rows(self) -> str:
         rows = f"Rows: {self.nobs:,} used, {self.dropped:,} dropped"
+        rows += f", {self.excluded:,} outside the subset" if self.excluded else ""
         return rows if self.weights is None else f"{rows}, weighted by {self.weighted_by}"
 
     @property

@@ -1,13 +1,15 @@
 """A verdict on coefficients from any other tool."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from lpquant.estimators.rq import Tau, fit_model
+from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
+from lpquant.inputs.row_options import RowOptions
 from lpquant.report import Table
 from lpquant.results.result import Result
 from lpquant.solvers.solution import Solution
@@ -93,14 +95,15 @@ class Check(Result):
         return self.to_table()
 
 
+@explains_misplaced
 def check(
-    formula: str, data: Any, coef: Any, tau: Tau | None = 0.5, *, weights: Any = None
+    formula: str, data: Any, coef: Any, tau: Tau | None = 0.5, **rows: Unpack[RowOptions]
 ) -> Check:
     """Say whether coefficients from any other tool minimise the check loss.
 
     Parameters
     ----------
-    formula, data, weights
+    formula, data, **rows
         As in `rq`.
     coef : sequence, mapping, Series, DataFrame or path
         In the model's order, or by name in the spelling of R, statsmodels or Stata. A path is a
@@ -123,7 +126,7 @@ def check(
     >>> result.optimal, round(result.excess_loss, 1)
     (False, 308.6)
     """
-    model = Model.from_formula(formula, data, weights)
+    model = Model.from_formula(formula, data, **rows)
     given, others = read_given(coef, model.terms, tau)
     solutions = [fit.solution for fit in fit_model(model, [one.tau for one in given])]
     judgements = [

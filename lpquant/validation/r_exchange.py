@@ -58,7 +58,10 @@ def write_request(
         _write_texts(file, spec.terms)
 
         given = None if weights is None else per_row(weights, "weights", frame, None)
-        _write_numbers(file, [] if given is None else numbers(read_column(given, "weights")))
+        each = np.ones(0) if given is None else numbers(read_column(given, "weights"))
+        if design.excluded:  # R drops the rows whose weight is missing, as its own subset would.
+            each = design.spread(np.ones(len(design.y)) if given is None else design.weights)
+        _write_numbers(file, each)
         columns, codes = _columns(frame, spec.columns)
         _write_numbers(file, [len(frame), len(columns), len(spec.levels)])
         for column in columns:

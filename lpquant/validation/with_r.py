@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from lpquant.estimators.quantile_fits import QuantileFits
 from lpquant.estimators.rq import Tau, fit_model
 from lpquant.inference.methods import check_choice
 from lpquant.inputs.arrays import as_taus
+from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
+from lpquant.inputs.row_options import RowOptions
 from lpquant.runtime.floats import Floats
 from lpquant.runtime.progress import Progress
 from lpquant.validation.checks import Check, explain
@@ -83,16 +85,17 @@ class RCheck(Check):
         self.ok = ok
 
 
+@explains_misplaced
 def check_with_r(
     formula: str,
     data: Any,
     tau: Tau = 0.5,
     *,
-    weights: Any = None,
     se: str = "nid",
     method: str | None = None,
     rscript: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
+    **rows: Unpack[RowOptions],
 ) -> RCheck:
     """Fit the model with your own R and quantreg too, and compare the two.
 
@@ -100,7 +103,7 @@ def check_with_r(
 
     Parameters
     ----------
-    formula, data, tau, weights
+    formula, data, tau, **rows
         As in `rq`.
     se : {"nid", "iid", "ker"}
         The standard errors to compare.
@@ -133,14 +136,14 @@ def check_with_r(
     if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
     program, frame = find_rscript(rscript), as_frame(data)
-    model = Model.from_formula(formula, frame, weights)
+    model = Model.from_formula(formula, frame, **rows)
     fits = fit_model(model, taus)
     method = method or ("br" if model.nobs <= _MOST_ROWS_FOR_BR else "fn")
     seconds = timeout or 60.0 + model.X.size * len(taus) // 10_000
 
     with TemporaryDirectory(prefix="lpquant-") as name, Progress("Waiting for R"):
         folder = Path(name)
-        write_request(folder / "request", model, frame, weights, taus, method, se)
+        write_request(folder / "request", model, frame, rows.get("weights"), taus, method, se)
         printed = run_script(program, folder, seconds)
         try:
             reply = read_reply(folder / "reply", len(taus), len(model.terms))

@@ -14,6 +14,7 @@ from lpquant.estimators.partitioned import lazy
 from lpquant.estimators.partitioned.model import PartitionedModel, needs_memory
 from lpquant.estimators.quantile_fits import QuantileFit, QuantileFits
 from lpquant.inputs.arrays import as_taus, is_single
+from lpquant.inputs.row_options import RowOptions
 from lpquant.results.fit import Fit
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.dense.solve import solve
@@ -22,7 +23,7 @@ from lpquant.solvers.solution import Solution
 
 
 def partitioned_rq(
-    formula: str, data: Any, tau: Any, weights: Any, solver: str, **refused: Any
+    formula: str, data: Any, tau: Any, rows: RowOptions, solver: str, **refused: Any
 ) -> QuantileFit | QuantileFits:
     """`rq` on a Dask DataFrame. Any option among `refused` that is set is an error."""
     for name, value in refused.items():
@@ -32,15 +33,15 @@ def partitioned_rq(
         raise needs_memory("solver='br'")
     taus = as_taus(tau)
     with Progress("Fitting"):
-        model = PartitionedModel(formula, data, weights)
+        model = PartitionedModel(formula, data, **rows)
         fits = [PartitionedFit(model, own, taus) for own in solve(model.problem, taus, solver)]
     return fits[0] if is_single(tau) else PartitionedFits(fits)
 
 
-def partitioned_ols(formula: str, data: Any, weights: Any) -> LeastSquaresFit:
+def partitioned_ols(formula: str, data: Any, rows: RowOptions) -> LeastSquaresFit:
     """`ols` on a Dask DataFrame."""
     with Progress("Fitting"):
-        model = PartitionedModel(formula, data, weights)
+        model = PartitionedModel(formula, data, **rows)
         return PartitionedLeastSquares(model, solve_least_squares(model.problem))
 
 

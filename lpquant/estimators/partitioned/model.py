@@ -13,7 +13,7 @@ from dask.dataframe.utils import make_meta
 
 from lpquant.data.computing import reading
 from lpquant.design import Design, partitioned_design, resolve_column
-from lpquant.design.partitioned import PartitionEncoder, by_partition
+from lpquant.design.partitioned import NO_ROWS_LEFT, PartitionEncoder, by_partition
 from lpquant.errors import CollinearError, InputError
 from lpquant.estimators.partitioned.rows import DaskRows, Partition, no_rows_in_a_pickle
 from lpquant.inference.clusters import Clusters
@@ -37,13 +37,16 @@ class PartitionedModel(Model):
     in_memory = False
     _frames: tuple[Any, Any] | None
 
-    def __init__(self, formula: str, data: Any, weights: Any) -> None:
+    def __init__(self, formula: str, data: Any, weights: Any = None, subset: Any = None) -> None:
         if not isinstance(data, dd.DataFrame):
             raise InputError(f"The data must be a Dask DataFrame, not a {type(data).__name__}.")
         self.weights_name = name_of(weights)
         data, weights = (data, None) if weights is None else _named(data, weights, "weights")
+        if not isinstance(subset, str | None):
+            data, name = _named(data, subset, "subset")
+            subset = f"`{name}`"
         with reading("Finding the levels of the factors"):
-            bound = partitioned_design(formula, data, weights=weights)
+            bound = partitioned_design(formula, data, weights=weights, subset=subset)
         self._frames, self.build = (data, _only(data, bound.frame.columns)), bound.build
         self.design = design = self.build(make_meta(self.frame))
         super().__init__(design.X, design.y, None, design.spec.terms, None)
@@ -57,9 +60,7 @@ class PartitionedModel(Model):
             raise self.with_sample(rows).with_cause(error) from None
         except InputError:
             if self.rows.stamps and not any(stamp.rows for stamp in self.rows.stamps):
-                raise InputError(
-                    "No rows are left to fit: each has a missing value or no weight."
-                ) from None
+                raise InputError(NO_ROWS_LEFT) from None
             raise
 
     def __getstate__(self) -> dict[str, Any]:
@@ -92,6 +93,10 @@ class PartitionedModel(Model):
     def dropped(self) -> int:
         return sum(stamp.dropped for stamp in self.rows.stamps)
 
+    @property
+    def excluded(self) -> int:
+        return sum(stamp.excluded for stamp in self.rows.stamps)
+
     def require_rows(self, what: str, remedy: str = "Leave it out") -> None:
         raise needs_memory(what, remedy)
 
@@ -104,7 +109,7 @@ class PartitionedModel(Model):
 
     def positions(self, numbers: Indices) -> Indices:
         """Where these rows of the problem, in order, stand among the residuals."""
-        if not any(stamp.weightless or stamp.dropped for stamp in self.rows.stamps):
+        if not (self.dropped or self.excluded or any(s.weightless for s in self.rows.stamps)):
             return numbers
         found, sizes = zip(*self.rows.map(partial(_positions_within, numbers)), strict=True)
         starts = np.cumsum([0, *sizes[:-1]])

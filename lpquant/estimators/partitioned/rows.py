@@ -45,6 +45,7 @@ class Stamp(NamedTuple):
     rows: int
     weightless: int
     dropped: int
+    excluded: int
     checksum: int
 
     @classmethod
@@ -53,7 +54,7 @@ class Stamp(NamedTuple):
         for values in (*_folded(block.X), block.y, block.weights):
             checksum = zlib.crc32(values.ravel().data, checksum)
         rows, design = len(block.y), block.design
-        return cls(rows, len(design.y) - rows, design.dropped, checksum)
+        return cls(rows, len(design.y) - rows, design.dropped, design.excluded, checksum)
 
 
 def _folded(X: Floats) -> tuple[np.ndarray, np.ndarray]:
