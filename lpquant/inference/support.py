@@ -170,9 +170,8 @@ class Support:
             return levels
         # Beside a constant first column, Cauchy-Schwarz is exact for columns of 0 and one value.
         squares, sums = products.diagonal()[:p], products[:p, 0]
-        binary = np.isclose(
-            np.abs(sums), np.sqrt(squares) * np.sqrt(squares[0] * counts / n), atol=0
-        )
+        bound = np.sqrt(squares) * np.sqrt(squares[0] * counts / n)
+        binary = (counts < n) & (np.abs(sums) >= bound * (1.0 - n * ROUNDING))
         start = 1
         for j in range(2, p + 1):
             if j == p or products[j, start:j].any() or not binary[j]:
