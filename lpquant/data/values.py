@@ -33,7 +33,8 @@ class _TextColumn:
         self.cells = cells[~cells.isin(MISSING)]
         held = enumerate(distinct if distinct.dtype == object else ())
         # The cells that a workbook holds as numbers are not parsed.
-        self.stored = pd.Series({n: c for n, c in held if type(c) in (int, float)}, dtype=float)
+        stored = {n: float(repr(c)) for n, c in held if type(c) in (int, float)}
+        self.stored = pd.Series(stored, dtype=float)
 
     @cached_property
     def readings(self) -> dict[str, pd.Series]:
