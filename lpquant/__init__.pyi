@@ -21,6 +21,7 @@ from .estimators.ols import ols, ols_fit
 from .estimators.process import QuantileProcess, rq_process
 from .estimators.quantile_fits import QuantileFit, QuantileFits
 from .estimators.rq import quantile, rq, rq_fit
+from .results.saving import load
 from .results.tables import regression_table
 from .validation import check, check_with_r
 
@@ -49,6 +50,7 @@ __all__ = [
     "lasso_path",
     "lasso_path_fit",
     "linear_program",
+    "load",
     "ols",
     "ols_fit",
     "quantile",

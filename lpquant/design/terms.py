@@ -24,6 +24,7 @@ class Terms:
     has_intercept: bool
     # All that the formula names. As in R, a subtracted one still drops the rows that lack it.
     variables: tuple[Node, ...]
+    dot: tuple[str, ...] = field(default=(), kw_only=True)  # the columns that a dot stood for
 
     @cached_property
     def regressors(self) -> tuple[Node, ...]:
@@ -101,7 +102,7 @@ def expand(formula: str, columns: tuple[str, ...] = ()) -> Terms:
     kept = tuple(term for term in terms if not is_call(term[0], "offset"))
     if not kept and not skeleton.has_intercept:
         raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
-    return Terms(response, kept, offsets, skeleton.has_intercept, variables)
+    return Terms(response, kept, offsets, skeleton.has_intercept, variables, dot=columns)
 
 
 @dataclass

@@ -134,6 +134,8 @@ class ExtendedFit(_Extended, QuantileFit):
     (0.4, ['income <= 0.4'])
     """
 
+    saved_as = "linear"
+
     def __init__(
         self, model: Model, solution: Solution, extended: Extended, joint: bool = False
     ) -> None:
@@ -212,6 +214,8 @@ class ExtendedFit(_Extended, QuantileFit):
 
 class ExtendedFits(_Extended, QuantileFits):
     """Fits at several tau with constraints, a penalty, or an order among them."""
+
+    saved_as = "linear"
 
     def __init__(self, fits: Sequence[ExtendedFit], noncrossing: bool = False) -> None:
         super().__init__(fits)

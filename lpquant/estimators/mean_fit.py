@@ -27,7 +27,7 @@ class LeastSquaresFit(LinearFit, MakeTablesSupport):
     (0.8304, [15.9571, 0.0144])
     """
 
-    label, family = "Least squares", MEAN
+    label, family, saved_as = "Least squares", MEAN, "linear"
 
     def __init__(self, model: Model, solution: LeastSquaresSolution) -> None:
         self.model, self.solution = model, solution

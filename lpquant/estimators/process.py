@@ -166,6 +166,13 @@ class QuantileProcess:
         ends = starts.assign(tau=np.nextafter(starts["tau_end"], 0.0))
         return plot_coefficients(pd.concat([starts, ends]), terms=terms, color=color, ax=ax)
 
+    def save(self, path: Any) -> None:
+        """Refuse: neighbouring planes of the process meet in the rows of the data."""
+        raise InputError(
+            "The whole process cannot be saved, because the rows of the data could be read from "
+            "it. Save a grid of tau from rq."
+        )
+
     def __len__(self) -> int:
         return len(self._process.coef)
 

@@ -98,6 +98,8 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
     (8779.9663, True, True)
     """
 
+    saved_as = "linear"
+
     def __init__(self, model: Model, solution: Solution) -> None:
         self.model, self.solution = model, solution
         if not solution.kept_fitted.size:
@@ -213,7 +215,7 @@ class QuantileFits(QuantileResult):
     0.75
     """
 
-    several = True
+    several, saved_as = True, "linear"
 
     def __init__(self, fits: Sequence[QuantileFit]) -> None:
         self.members, self.model = tuple(fits), fits[0].model

@@ -135,6 +135,30 @@ class Fit(Estimate):
             self, newdata, interval=interval, level=level, rearrange=rearrange, **options
         )
 
+    def save(self, path: Any, *, errors: bool = True, **options: Any) -> None:
+        """Write the model to a JSON file that `load` reads. It holds no row of the data.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that is there already is replaced, or on any failure left whole.
+        errors : bool
+            False leaves out the covariance, so that the loaded model gives no intervals.
+        se, cluster, **options
+            How to estimate the covariance, as in ``summary``.
+
+        Examples
+        --------
+        >>> import lpquant as lq, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     lq.rq("foodexp ~ income", lq.datasets.engel()).save(f"{folder}/m.json", se="ker")
+        ...     lq.load(f"{folder}/m.json").summary().se
+        'ker'
+        """
+        from lpquant.results.saving import save
+
+        save(self, path, None, errors=errors, **options)
+
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """Draw the fit, and return the axes. See `lpquant.results.plots.plot_fit`."""
         from lpquant.results.plots import plot_fit

@@ -32,6 +32,8 @@ class Estimate:
         Whether results have a level for tau, as they do when tau was given as a list.
     family : Family
         The methods of standard errors that `covariance` provides. All others are refused.
+    saved_as : str
+        The kind of file that `save` writes: see `saving.py`. It is not inherited.
     """
 
     label: str
@@ -40,6 +42,7 @@ class Estimate:
     coefs: Floats
     several: bool = False
     family: Family = REFITS
+    saved_as: str = ""
 
     @staticmethod
     def predict_rows(X: Floats, coefs: Floats) -> Floats:
@@ -82,6 +85,10 @@ class Estimate:
     def measures(self) -> list[dict[str, object]]:
         """For each fit, its rows at the foot of a paper's table."""
         return [{} for _ in self.coefs]
+
+    def saved_parts(self) -> dict[str, Any]:
+        """What its kind of file holds besides the formula, the coefficients and their errors."""
+        return {}
 
 
 def covariance_of(fit: Estimate, se: str | None, cluster: Any, **options: Any) -> Covariance:

@@ -164,6 +164,12 @@ class Summary(Result):
         bands = f"Bands: {100 * self.level:g}% for each term, over all values of tau at once"
         return Result(table, [*self.heading[:-1], bands], self.notes)
 
+    def save(self, path: Any) -> None:
+        """Save the fit with these standard errors. See ``fit.save``."""
+        from lpquant.results.saving import save
+
+        save(self.fit, path, self.covariance)
+
     def _index(self) -> pd.Index:
         if not self.fit.several:
             return self._terms

@@ -82,9 +82,13 @@ class _OneSolution(_OnPartitions):
 class PartitionedLeastSquares(_OneSolution, LeastSquaresFit):
     """A `LeastSquaresFit` whose `fitted` and `residuals` are Dask Series."""
 
+    saved_as = "linear"
+
 
 class PartitionedFit(_OneSolution, QuantileFit):
     """A `QuantileFit` whose `fitted`, `residuals` and `dual` are Dask Series."""
+
+    saved_as = "linear"
 
     def __init__(self, model: PartitionedModel, solution: Solution, taus: Sequence[float]) -> None:
         super().__init__(model, solution)
@@ -111,6 +115,8 @@ class PartitionedFit(_OneSolution, QuantileFit):
 
 class PartitionedFits(_OnPartitions, QuantileFits):
     """`QuantileFits` whose `fitted` and `residuals` are Dask DataFrames."""
+
+    saved_as = "linear"
 
     @property
     def fitted(self) -> Any:
