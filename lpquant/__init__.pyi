@@ -18,6 +18,7 @@ from .estimators.lasso_path import lasso_path, lasso_path_fit
 from .estimators.linear_programs import linear_program
 from .estimators.mean_fit import LeastSquaresFit
 from .estimators.ols import ols, ols_fit
+from .estimators.panel.moments import MomentFit, mmqr
 from .estimators.process import QuantileProcess, rq_process
 from .estimators.quantile_fits import QuantileFit, QuantileFits
 from .estimators.rq import quantile, rq, rq_fit
@@ -37,6 +38,7 @@ __all__ = [
     "LeastSquaresFit",
     "LpquantError",
     "MissingExtraError",
+    "MomentFit",
     "QuantileFit",
     "QuantileFits",
     "QuantileProcess",
@@ -51,6 +53,7 @@ __all__ = [
     "lasso_path_fit",
     "linear_program",
     "load",
+    "mmqr",
     "ols",
     "ols_fit",
     "quantile",

@@ -11,8 +11,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from lpquant.errors import InputError
 from lpquant.estimators.rq import fit_model
 from lpquant.inputs.arrays import as_taus
+from lpquant.inputs.formulas import model_of
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import RowOptions
@@ -22,7 +24,6 @@ from lpquant.runtime.progress import Progress
 from lpquant.solvers.bfgs import solve_bfgs
 from lpquant.solvers.least_squares import LeastSquaresSolution, solve_least_squares
 from lpquant.solvers.loss import check_loss
-from lpquant.solvers.problem import Problem
 
 DEFAULT_TAUS = (0.1, 0.5, 0.9)
 _CURVE_KINDS = {"lp": "quantile", "bfgs": "bfgs"}
@@ -148,27 +149,29 @@ def compare(
         ols            5.00  2.05
     """
     taus = as_taus(tau)
-    model = Model.from_formula(formula, data, **rows)
-    problem = model.problem
+    model = model_of(formula, data, **rows)
+    if not model.terms:
+        raise InputError("The formula has no slopes to compare, only absorbed effects.")
+    least_squares, bfgs, residuals_at = (_for_slopes if model.absorbed else _for_columns)(model)
     _load_solvers()
 
     coefs, measures, not_unique, lp_rows = {}, {}, [], {}
     with Progress("Comparing", total=2 * len(taus)) as progress:
-        mean, mean_seconds = _timed(partial(solve_least_squares, problem))
+        mean, mean_seconds = _timed(least_squares)
         for level in taus:
             exact, exact_seconds = _timed(partial(fit_model, model, level, solver="cvxpy"))
             progress.advance()
-            near, near_seconds = _timed(partial(solve_bfgs, problem, level))
+            near, near_seconds = _timed(partial(bfgs, level))
             progress.advance()
             lp_rows[level] = exact.certificate.lp_rows
             not_unique += [] if exact.unique else [level]
-            for method, coef, seconds in (
-                ("lp", exact.solution.coef, exact_seconds),
-                ("bfgs", near.coef, near_seconds),
-                ("ols", mean.coef, mean_seconds),
+            for method, coef, residuals, seconds in (
+                ("lp", exact.solution.coef, exact.solution.residuals(model), exact_seconds),
+                ("bfgs", near, residuals_at(near, level), near_seconds),
+                ("ols", mean[0], mean[1], mean_seconds),
             ):
                 coefs[level, method] = coef
-                measures[level, method] = _measure(problem, coef, exact) | {"seconds": seconds}
+                measures[level, method] = _measure(coef, residuals, exact) | {"seconds": seconds}
 
     index = pd.MultiIndex.from_tuples(measures, names=["tau", "method"])
     return Comparison(
@@ -195,15 +198,42 @@ def _describe_lp(lp_rows: dict[float, int], n: int) -> list[str]:
     return notes
 
 
-def _measure(problem: Problem, coef: np.ndarray, exact: Any) -> dict[str, float]:
-    plane = LeastSquaresSolution(coef)
-    residuals = plane.residuals(problem)
+def _for_columns(model: Any) -> Any:
+    """Least squares with its residuals, BFGS at a tau, and the residuals of any coefficients."""
+    problem = model.problem
+
+    def least_squares() -> Any:
+        mean = solve_least_squares(problem)
+        return mean.coef, mean.residuals(problem)
+
+    return (
+        least_squares,
+        lambda tau: solve_bfgs(problem, tau).coef,
+        lambda coef, _: LeastSquaresSolution(coef).residuals(problem),
+    )
+
+
+def _for_slopes(model: Any) -> Any:
+    """The same with absorbed effects. BFGS moves the slopes, and gets the best effects for them."""
+    from lpquant.estimators.panel.profile import best_effects, bfgs_slopes
+
+    problem = model.sparse
+
+    def least_squares() -> Any:
+        coef, residuals = problem.least_squares()
+        return coef[: len(model.terms)], residuals
+
+    return least_squares, partial(bfgs_slopes, model), lambda *at: best_effects(model, *at)[0]
+
+
+def _measure(coef: np.ndarray, residuals: np.ndarray, exact: Any) -> dict[str, float]:
+    weights = exact.model.weights
     is_exact = np.array_equal(coef, exact.solution.coef)
-    loss = exact.objective if is_exact else check_loss(residuals, exact.tau, problem.weights)
+    loss = exact.objective if is_exact else check_loss(residuals, exact.tau, weights)
     return {
         "check_loss": loss,
         "excess_loss": max(loss - exact.objective, 0.0),  # Only rounding can make it negative.
-        "squared_loss": plane.squared_loss(problem),
+        "squared_loss": float(np.sum(residuals**2 * (1.0 if weights is None else weights))),
         "coef_gap": float(np.abs(coef - exact.solution.coef).max()),
     }
 

@@ -1,12 +1,15 @@
 """From a formula and a frame to the arrays of a fit."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lpquant.design.absorbed import Grouping, factor_name
 from lpquant.design.evaluate import NAMED_CONSTANTS, Evaluator
 from lpquant.design.frames import (
     is_row_numbers,
@@ -22,7 +25,7 @@ from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
 from lpquant.design.terms import Terms, expand, has_dot, names_in
 from lpquant.design.values import is_missing
-from lpquant.errors import InputError
+from lpquant.errors import FormulaError, InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,8 @@ class Design:
     spec : Spec
     excluded : int
         How many rows lie outside the subset.
+    absorbed : tuple of Grouping
+        The factors after the formula's |.
     """
 
     X: np.ndarray
@@ -56,12 +61,13 @@ class Design:
     _kept: np.ndarray | None = field(repr=False)
     _was_pickled: bool = field(default=False, repr=False)
     excluded: int = 0
+    absorbed: tuple[Grouping, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the columns that the model does not use, and an index that is one."""
         state = {key: value for key, value in vars(self).items() if key not in ("frame", "index")}
         data, spec = self._data, self.spec
-        used = {*spec.variables, *names_in([spec.model.response])}
+        used = {*spec.variables, *names_in(chain([spec.model.response], *spec.model.absorbed))}
         columns = {n: data[resolve_column(data, n)].array for n in spec.columns if n in used}
         for name, column in columns.items():
             if isinstance(column, pd.Categorical):
@@ -132,7 +138,15 @@ class Design:
         return padded
 
 
-def build_design(formula: str, data: Any, *, weights: Any = None, subset: Any = None) -> Design:
+def build_design(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    absorb: bool = False,
+    shrunk: Collection[Any] = (),
+) -> Design:
     """Build R's model matrix for a formula, dropping the rows with a missing value.
 
     Parameters
@@ -145,6 +159,10 @@ def build_design(formula: str, data: Any, *, weights: Any = None, subset: Any = 
         encoded: a level that occurs in such rows only gets no column.
     subset : str or mask, optional
         The rows to keep. As in R, the formula's variables are computed first, from all rows.
+    absorb : bool
+        Whether the caller can fit absorbed effects. If not, a formula with them is refused.
+    shrunk : collection of str
+        The absorbed factors that have a penalty. Any other takes the intercept's place.
 
     Examples
     --------
@@ -157,7 +175,9 @@ def build_design(formula: str, data: Any, *, weights: Any = None, subset: Any = 
            [1., 7., 0.]])
     """
     frame = snapshot(data)
-    model, columns = bind(formula, frame, weights)
+    model, columns = bind(formula, frame, weights, absorb)
+    if any(factor_name(factor) not in shrunk for factor in model.absorbed):
+        model = replace(model, has_intercept=False)
     if len(frame) == 0:
         raise InputError("The data has no rows.")
     sample = take_sample(model, Evaluator(frame, columns, {}, Rows.ALL), weights, subset)
@@ -166,7 +186,9 @@ def build_design(formula: str, data: Any, *, weights: Any = None, subset: Any = 
     return assemble(learn_spec(formula, model, sample), sample)
 
 
-def bind(formula: str, frame: pd.DataFrame, weights: Any) -> tuple[Terms, tuple[str, ...]]:
+def bind(
+    formula: str, frame: pd.DataFrame, weights: Any, absorb: bool = False
+) -> tuple[Terms, tuple[str, ...]]:
     """Expand the formula for this frame, and tell its columns from the constants T, F and pi."""
     others: tuple[str, ...] = ()
     if has_dot(formula):
@@ -178,6 +200,12 @@ def bind(formula: str, frame: pd.DataFrame, weights: Any) -> tuple[Terms, tuple[
         spelt = (spelling.get(name, name) for name in map(str, frame.columns))
         others = tuple(name for name in spelt if name != weight_column)
     model = expand(formula, others)
+    if model.absorbed and not absorb:
+        raise FormulaError(
+            "Effects after a | are absorbed only by rq, ols, mmqr, compare and check, on data in "
+            "memory and without R. Here, write them as terms, such as "
+            f"+ factor({model.absorbed[0][0].text})."
+        )
     return model, tuple(n for n in model.names if n not in NAMED_CONSTANTS or n in frame.columns)
 
 
@@ -188,6 +216,10 @@ def assemble(spec: Spec, sample: Sample) -> Design:
     excused = None if sample.counted is None else ~sample.counted
     if (unseen := spec.unseen(values, arrays, frame.index, excused)) is not None:
         usable = ~unseen if usable is None else usable & ~unseen
+    absorbed = [grouping.within(sample.counted) for grouping in sample.absorbed]
+    for grouping in absorbed:
+        if grouping.codes.min() < 0:  # A level of weight zero has no effect.
+            usable = (grouping.codes >= 0) & (True if usable is None else usable)
     kept = None if usable is None else np.flatnonzero(usable)
     index = frame.index if kept is None else frame.index[kept]
 
@@ -207,6 +239,7 @@ def assemble(spec: Spec, sample: Sample) -> Design:
         _data=frame,
         _kept=kept,
         excluded=excluded,
+        absorbed=tuple(g if kept is None else replace(g, codes=g.codes[kept]) for g in absorbed),
     )
 
 
@@ -216,6 +249,7 @@ def _no_rows_left(sample: Sample) -> InputError:
     if sample.weights is not None and not (sample.weights > 0).any():
         return InputError("No rows are left to fit: every weight is zero or missing.")
     counts = {text: int(is_missing(value).sum()) for text, value in sample.values.items()}
+    counts |= {own.name: int((own.codes < 0).sum()) for own in sample.absorbed}
     worst = max(counts, key=counts.__getitem__)
     return InputError(
         f"No rows are left to fit once those with a missing value are dropped: {worst} is "

@@ -59,7 +59,7 @@ def lay_out(
     term. With no intercept, the first factor keeps all of its levels.
     """
     blocks = [Block(0, ())] if model.has_intercept else []
-    start, spans_constant = len(blocks), model.has_intercept
+    start, spans_constant = len(blocks), model.has_intercept or bool(model.absorbed)
     holders: dict[str, int] = {}  # for each variable, one bit for each earlier term that has it
     for position, term in enumerate(model.terms):
         texts = [variable.text for variable in term]
@@ -89,7 +89,7 @@ def fill(
     blocks: tuple[Block, ...], arrays: Mapping[str, np.ndarray], kept: np.ndarray | None, rows: int
 ) -> np.ndarray:
     """Build the matrix of the kept rows from numbers and, for factors, codes of levels."""
-    X = zero_matrix(rows, blocks[-1].start + blocks[-1].width)
+    X = zero_matrix(rows, sum(block.width for block in blocks))
 
     def fill_block(block: Block) -> None:
         own = [arrays[part.variable] for part in block.parts]

@@ -41,8 +41,11 @@ def factor_columns(formula: str) -> tuple[str, ...]:
 def _mentions(formula: str) -> Iterator[tuple[str, bool]]:
     split_formula(formula)  # refuses what is not text
     # A stand-in for the dot's columns, under a name that no formula can spell.
-    for variable in expand(formula, ("",)).variables:
+    model = expand(formula, ("",))
+    for variable in model.variables:
         yield from (mention for mention in _walk(variable, False, True) if mention[0])
+    for factor in model.absorbed:
+        yield from (mention for variable in factor for mention in _walk(variable, True, True))
 
 
 def _walk(node: Node, as_category: bool, needs_column: bool) -> Iterator[tuple[str, bool]]:

@@ -1,12 +1,13 @@
 """A formula's variables on one frame, and which of its rows can be used."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lpquant.design.absorbed import Grouping, read_groupings
 from lpquant.design.dates import Dates
 from lpquant.design.evaluate import Evaluator
 from lpquant.design.frames import per_row, row_name
@@ -38,6 +39,7 @@ class Sample:
     complete: np.ndarray | None
     counted: np.ndarray | None  # complete, and of positive weight
     chosen: np.ndarray | None = None  # by the subset. No other row counts as complete.
+    absorbed: Sequence[Grouping] = ()
 
 
 def take_sample(model: Terms, evaluator: Evaluator, weights: Any, subset: Any = None) -> Sample:
@@ -48,7 +50,9 @@ def take_sample(model: Terms, evaluator: Evaluator, weights: Any, subset: Any = 
     chosen = None if subset is None else chosen_rows(subset, evaluator)
     w = None if weights is None else _read_weights(weights, frame, chosen)
 
-    flaws = screen(values if w is None else {**values, "the weights": w}, len(frame))
+    absorbed = read_groupings(model.absorbed, evaluator)
+    others: dict[str, Value] = {f"| {own.name}": Factor(own.codes, ()) for own in absorbed}
+    flaws = screen(values | others | ({} if w is None else {"the weights": w}), len(frame))
     if chosen is not None:
         flaws = Flaws(~chosen if flaws.missing is None else flaws.missing | ~chosen, flaws.suspects)
     used = {node.text for node in (model.response, *model.regressors, *model.offsets)}
@@ -60,7 +64,7 @@ def take_sample(model: Terms, evaluator: Evaluator, weights: Any, subset: Any = 
     )
     complete = None if absent is None else ~absent
     counted = complete if w is None else (w > 0) if complete is None else complete & (w > 0)
-    return Sample(evaluator, values, y, w, complete, counted, chosen)
+    return Sample(evaluator, values, y, w, complete, counted, chosen, absorbed)
 
 
 def quantities(evaluator: Evaluator, node: Node, value: Value) -> np.ndarray:

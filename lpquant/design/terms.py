@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain, groupby
 
 from lpquant.design.expressions import COMPARISONS, parse_variable
 from lpquant.design.syntax import Chain, Constant, Group, Name, Node, column_node, is_call, scan
@@ -25,6 +26,8 @@ class Terms:
     # All that the formula names. As in R, a subtracted one still drops the rows that lack it.
     variables: tuple[Node, ...]
     dot: tuple[str, ...] = field(default=(), kw_only=True)  # the columns that a dot stood for
+    # The factors after a |, each a combination of variables.
+    absorbed: tuple[tuple[Node, ...], ...] = ()
 
     @cached_property
     def regressors(self) -> tuple[Node, ...]:
@@ -32,7 +35,7 @@ class Terms:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return names_in(self.variables)
+        return names_in(chain(self.variables, *self.absorbed))
 
     @cached_property
     def right_names(self) -> tuple[str, ...]:
@@ -87,7 +90,8 @@ def expand(formula: str, columns: tuple[str, ...] = ()) -> Terms:
     from lpquant.design.algebra import expand_terms  # imports formulaic, which is slow to load
 
     response, right = split_formula(formula)
-    used = names_in([response])
+    right, absorbed = split_absorbed(right)
+    used = names_in(chain([response], *absorbed))
     skeleton = _Skeleton([column_node(name) for name in columns if name not in used])
     skeleton.variable(response)
     expanded = expand_terms(skeleton.write(right, adding=True), skeleton.dot_names)
@@ -100,9 +104,35 @@ def expand(formula: str, columns: tuple[str, ...] = ()) -> Terms:
     if any(len(term) > 1 and is_call(variable, "offset") for term in terms for variable in term):
         raise FormulaError("An offset cannot be part of an interaction. Add it with + alone.")
     kept = tuple(term for term in terms if not is_call(term[0], "offset"))
-    if not kept and not skeleton.has_intercept:
+    if not (kept or absorbed or skeleton.has_intercept):
         raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
-    return Terms(response, kept, offsets, skeleton.has_intercept, variables, dot=columns)
+    return Terms(response, kept, offsets, skeleton.has_intercept, variables, absorbed, dot=columns)
+
+
+def split_absorbed(right: _Items) -> tuple[_Items, tuple[tuple[Node, ...], ...]]:
+    """Return the terms before a | and the factors after it, unless it is a logical or."""
+    if "|" not in right or any(item in (*COMPARISONS, "&") for item in right):
+        return right, ()
+    bar = right.index("|")
+    if all(isinstance(item, Group) and item.opener in "(!" for item in right[::2]):
+        return right, ()
+    factors = {}
+    for is_plus, items in groupby(right[bar + 1 :], lambda item: item == "+"):
+        if not is_plus:
+            nodes = [_absorbed_variable(item) for item in items if item not in ("^", ":")]
+            factors[frozenset(nodes)] = tuple(dict.fromkeys(nodes))
+    return right[:bar], tuple(factors.values())
+
+
+def _absorbed_variable(item: Node | Group | str) -> Node:
+    node = item if isinstance(item, str) else parse_variable([item])
+    if isinstance(node, str | Constant) or node.text == "." or is_call(node, "(", "offset"):
+        raise FormulaError(
+            f"The formula has {getattr(node, 'text', node)} after its |. List only factors to "
+            "absorb there, as in y ~ x | id + state^year. Instruments are not supported."
+        )
+    is_plain = is_call(node, "factor", "as.factor", "C") and len(node.children) == 1
+    return node.children[0] if is_plain else node
 
 
 @dataclass
@@ -187,7 +217,7 @@ def _condition(items: _Items) -> Node:
     chains = (part for part in node.walk() if isinstance(part, Chain))
     if "|" in items and not any(chain.operators[0] in COMPARISONS for chain in chains):
         raise FormulaError(
-            f"{node.text}: random effects, instruments and absorbed effects are not "
-            "supported. Write + factor(g) for fixed effects, or I(a | b) for a logical or."
+            f"{node.text}: random effects are not supported. Write y ~ x | g, without "
+            "parentheses, for fixed effects, or I(a | b) for a logical or."
         )
     return node

@@ -111,6 +111,11 @@ def _check_same_rows(one: Model, other: Model) -> None:
     weights = [np.ones(one.nobs) if own.weights is None else own.weights for own in (one, other)]
     if not np.array_equal(weights[0], weights[1]):
         raise InputError("The fits must have the same weights.")
+    if set(one.absorbed) != set(other.absorbed) or not (one.terms and other.terms):
+        raise InputError(
+            "The fits must absorb the same factors, and each have a slope. To test a factor, "
+            "write it as a term."
+        )
 
 
 def _across_tau(fits: Sequence[QuantileFit]) -> Estimate:
@@ -133,7 +138,7 @@ def _equal_slopes(fit: Estimate, joint: bool, options: dict[str, Any]) -> Result
     free = fit.unconstrained.free if isinstance(fit, LinearFit) else range(p)
     intercept = model.intercept
     slopes = [j for j in free if j != intercept]
-    if intercept is None or not slopes:
+    if (intercept is None and not model.absorbed) or not slopes:
         raise InputError("The test of equal slopes needs an intercept and at least one slope.")
     groups = {"all slopes": slopes} if joint else {model.terms[j]: [j] for j in slopes}
     size = len(slopes) if joint else 1
@@ -157,6 +162,8 @@ def _nested_tests(large: LinearFit, smaller: Sequence[LinearFit], options: Any) 
 
 def _rank_tests(large: LinearFit, smaller: Sequence[LinearFit], options: Any) -> Result:
     check_flag("iid", iid := options.pop("iid", True))
+    if large.model.absorbed:
+        raise InputError("The rank test does not apply with absorbed effects. Use test='wald'.")
     if not large.taus:
         raise InputError("The rank test is for quantile regressions. Use test='wald'.")
     for name, value in options.items():

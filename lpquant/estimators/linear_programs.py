@@ -8,6 +8,7 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.inference.methods import check_flag
 from lpquant.inputs.arrays import as_taus, check_finite, is_single
+from lpquant.inputs.formulas import model_of
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import RowOptions
@@ -65,13 +66,20 @@ def linear_program(
 
     match [given for given in (X, y, formula, data) if given is not None]:
         case [str(text), frame] if y is None or formula is None:
-            model = Model.from_formula(text, frame, **rows)
+            model = model_of(text, frame, lasso, **rows)
         case [_, _] if formula is None and data is None:
             model = Model.from_arrays(X, y, **rows)
         case _:
             raise InputError("Give linear_program a formula and its data, or else X and y.")
     check_finite(model.X, model.y, model.names)
     taus = as_taus(tau)
+    if model.absorbed:
+        from lpquant.estimators import panel_program
+
+        panel: Any = model
+        panel_program.refuse_options(panel, constraints, noncrossing)
+        penalties = panel_program.panel_penalties(lasso, panel)
+        return panel_program.state_panel(panel, taus[0] if is_single(tau) else taus, penalties)
     check_noncrossing(noncrossing, taus)
     penalty, (rules, _) = as_penalty(lasso, model), as_constraints(constraints, model.terms)
     return state_model(model, taus[0] if is_single(tau) else taus, penalty, rules, noncrossing)

@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from lpquant.estimators.mean_fit import LeastSquaresFit, least_squares
 from lpquant.inputs.arrays import is_dask
+from lpquant.inputs.formulas import model_of
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import RowOptions
@@ -16,7 +17,7 @@ def ols(formula: str, data: Any, **rows: Unpack[RowOptions]) -> LeastSquaresFit:
     Parameters
     ----------
     formula : str
-        In R's syntax.
+        In R's syntax. Factors after a bar are absorbed, as in `rq`.
     data : DataFrame or dict of columns
         Rows with a missing value are dropped and counted.
     weights : str or array, optional
@@ -38,7 +39,12 @@ def ols(formula: str, data: Any, **rows: Unpack[RowOptions]) -> LeastSquaresFit:
         from lpquant.estimators.partitioned import partitioned_ols
 
         return partitioned_ols(formula, data, rows)
-    return least_squares(Model.from_formula(formula, data, **rows))
+    model: Any = model_of(formula, data, **rows)
+    if model.absorbed:
+        from lpquant.estimators.panel.mean import PanelMeanFit
+
+        return PanelMeanFit(model)
+    return least_squares(model)
 
 
 def ols_fit(X: Any, y: Any, *, weights: Any = None) -> LeastSquaresFit:

@@ -139,17 +139,17 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
 
     @property
     def fitted(self) -> "pd.Series":
-        return self.model.fitted(self.solution.coef, self.solution.fitted(self.model.problem))
+        return self.model.fitted(self.solution.coef, self.solution.fitted(self.model))
 
     @property
     def residuals(self) -> "pd.Series":
         """The response less the fitted values; exactly zero for the rows on the plane."""
-        return self.model.residuals(self.solution.coef, self.solution.residuals(self.model.problem))
+        return self.model.residuals(self.solution.coef, self.solution.residuals(self.model))
 
     @property
     def dual(self) -> "pd.Series":
         """The dual a in [0, 1], as R gives it: 1 above the plane, 0 below, Xᵀw(a − (1−τ)) = 0."""
-        dual = self.solution.dual(self.model.problem)
+        dual = self.solution.dual(self.model)
         if self.model.weightless is not None:
             above = self.residuals.to_numpy()[~self.model.weightless.counted] > 0.0
             dual = self.model.with_weightless(dual, above)
@@ -165,7 +165,7 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
     @cached_property
     def pseudo_r2(self) -> float:
         """Koenker and Machado's R¹: the share of the intercept-only fit's loss that is removed."""
-        baseline = solve(self.model.problem.intercept_only(), [self.tau], "simplex")[0].objective
+        baseline = solve(self.model.intercept_only(), [self.tau], "simplex")[0].objective
         return 1.0 - self.objective / baseline if baseline else math.nan
 
     @property

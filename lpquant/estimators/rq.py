@@ -1,7 +1,7 @@
 """Exact quantile regression from a formula or from arrays."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack, overload
+from typing import Any, Unpack, cast, overload
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from lpquant.inputs.arrays import (
     is_dask,
     is_single,
 )
+from lpquant.inputs.formulas import model_of
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import ArrayRowOptions, RowOptions
@@ -58,6 +59,7 @@ def rq(
     ----------
     formula : str
         In R's syntax, such as ``"log(wage) ~ education + I(experience^2) + region"``.
+        Factors after a bar, as in ``"y ~ x | id + year"``, are absorbed: see the fit's `effects`.
     data : DataFrame or dict of columns
         From pandas, Polars or Dask. Rows with a missing value are dropped and counted.
     tau : float or sequence of float
@@ -96,7 +98,7 @@ def rq(
 
         extensions = {"constraints": constraints, "lasso": lasso, "noncrossing": noncrossing}
         return partitioned_rq(formula, data, tau, rows, solver, **extensions)
-    model = Model.from_formula(formula, data, **rows)
+    model = model_of(formula, data, lasso, **rows)
     return fit_model(model, tau, solver, constraints, lasso, noncrossing)
 
 
@@ -148,6 +150,10 @@ def fit_model(
 ) -> Any:
     """Fit a model whose arrays are ready."""
     check_solver(solver)
+    if model.absorbed:
+        from lpquant.estimators.panel.quantiles import fit_panel
+
+        return fit_panel(cast(Any, model), tau, solver, constraints, lasso, noncrossing)
     if constraints is not None or lasso is not None or noncrossing is not False:
         from lpquant.estimators.extended import fit_extended
 

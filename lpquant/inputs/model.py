@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class Model:
     weights_name: str | None = None  # of the column, or of a named Series
     borrows_X = False
     in_memory = True
+    absorbed: tuple[str, ...] = ()  # the factors after the formula's |
     _problem: Problem | None = None
 
     def __init__(
@@ -67,7 +68,7 @@ class Model:
 
     @classmethod
     def from_formula(cls, formula: str, data: Any, weights: Any = None, **rows: Any) -> "Model":
-        """`rows` holds any other of the `RowOptions`."""
+        """`rows` holds any other of the `RowOptions`, or of the options of `build_design`."""
         from lpquant.design import build_design
 
         if is_dask(data):
@@ -109,11 +110,16 @@ class Model:
         index = self._index if is_row_numbers(self._index) else position_labels(len(self._index))
         return vars(self) | {"_index": index}
 
+    @classmethod
+    def of(cls, model: "Model") -> Self:
+        """A model of this class with the same members."""
+        twin = object.__new__(cls)
+        vars(twin).update(vars(model))
+        return twin
+
     def __copy__(self) -> "Model":
         """Unlike a pickle, a copy in memory keeps everything."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        return self.of(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
         twin = object.__new__(type(self))
@@ -134,6 +140,12 @@ class Model:
     def problem(self, problem: Observations) -> None:
         """A penalised or constrained fit sets its bare observations, which may lack full rank."""
         self._problem = cast(Problem, problem)
+
+    def intercept_only(self) -> Problem:
+        """The same response and weights on a column of ones."""
+        if self._problem is None:
+            return Problem(np.ones((len(self.y), 1)), self.y, self.weights)
+        return self._problem.intercept_only()
 
     def keep_own_rows(self) -> None:
         """Copy a borrowed matrix, for a fit that will work out its residuals from it later."""
@@ -264,6 +276,10 @@ class Model:
                 raise InputError(f"{what} is missing in row {column.isna().idxmax()!r}.")
             aligned = column.to_numpy()
         return aligned if self.weightless is None else aligned[self.weightless.counted]
+
+    def default_cluster(self, se: str | None) -> Any:
+        """The clusters that this method takes if it is given none."""
+        return None
 
     def clustered(self, cluster: Any) -> tuple[Problem, "Clusters | None"]:
         """The problem whose blocks the clusters can be read from, and the clusters."""

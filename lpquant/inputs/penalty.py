@@ -27,11 +27,11 @@ def as_penalty(lasso: Any, model: Model, what: str = "lasso") -> Floats:
     if _has_names(lasso):
         names = TermNames(terms)
         columns = [names.column(str(name), what) for name, _ in lasso.items()]
-        values = _sizes([value for _, value in lasso.items()], what)
+        values = penalty_sizes([value for _, value in lasso.items()], what)
         if values.ndim != 1 or len(set(columns)) < len(columns):
             raise InputError(f"{what} must give each term that it names one number.")
         penalty[columns] = values
-    elif (values := _sizes(lasso, what)).shape == penalty.shape:
+    elif (values := penalty_sizes(lasso, what)).shape == penalty.shape:
         penalty[:] = values
     elif values.shape in ((), (np.count_nonzero(slopes),)):
         penalty[slopes] = values
@@ -53,7 +53,7 @@ def _has_names(lasso: Any) -> bool:
     return isinstance(lasso, Mapping) or (is_series and lasso.index.dtype.kind not in "iu")
 
 
-def _sizes(lasso: Any, what: str) -> Floats:
+def penalty_sizes(lasso: Any, what: str) -> Floats:
     values = as_floats(lasso, what)
     if (wrong := values[~(np.isfinite(values) & (values >= 0.0))]).size:
         raise InputError(f"{what} must be finite and not negative, but it holds {wrong[0]:g}.")

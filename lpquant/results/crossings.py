@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lpquant.errors import InputError
-from lpquant.results.protocol import Estimate
+from lpquant.results.protocol import Estimate, map_rows
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import ROUNDING, Floats
 
@@ -24,13 +24,13 @@ def crossings(fit: Estimate, newdata: Any = None) -> pd.DataFrame:
     if len(fit.taus) < 2:
         raise InputError("Crossings need several quantiles. Fit with tau=[0.25, 0.75], say.")
     table = partial(_table, fit.predict_rows, fit.coefs, np.array(fit.taus))
-    return fit.model.map_rows(table, newdata, weightless=False)
+    return map_rows(fit, table, newdata, weightless=False)
 
 
 def _table(
-    predict: PredictRows, coefs: Floats, taus: Floats, X: Floats, _: Any, index: pd.Index
+    predict: PredictRows, coefs: Floats, taus: Floats, X: Floats, offset: Any, index: pd.Index
 ) -> pd.DataFrame:
-    pairs, worst, gaps = _examine(predict, coefs, X)
+    pairs, worst, gaps = _examine(predict, coefs, X, offset)
     rows = np.flatnonzero(pairs)
     columns = {"pairs": pairs, "tau_low": taus[worst], "tau_high": taus[worst + 1], "gap": gaps}
     return pd.DataFrame({name: values[rows] for name, values in columns.items()}, index[rows])
@@ -42,23 +42,29 @@ def crossing_note(fit: Estimate) -> list[str]:
     if len(fit.taus) < 2:
         return []
     examine = partial(_examine, fit.predict_rows, fit.coefs)
-    count = sum(fit.model.map_blocks(lambda X: np.count_nonzero(examine(X)[0])))
+    if fit.model.absorbed:
+        count = len(crossings(fit)) if hasattr(fit, "effects") else 0
+    else:
+        count = sum(fit.model.map_blocks(lambda X: np.count_nonzero(examine(X)[0])))
     return [f"The quantiles cross at {count:,} of {fit.model.nobs:,} rows."] * bool(count)
 
 
 def _examine(
-    predict: PredictRows, coefs: Floats, X: Floats
+    predict: PredictRows, coefs: Floats, X: Floats, offset: Floats | None = None
 ) -> tuple[np.ndarray, np.ndarray, Floats]:
     """For each row: how many neighbouring fits are out of order, the worst pair, and its gap."""
     sizes = np.abs(coefs[1:]) + np.abs(coefs[:-1])
     pairs, worst, gaps = np.zeros(len(X), int), np.zeros(len(X), int), np.zeros(len(X))
     for start in range(0, len(X), _CHUNK):
         chunk = X[start : start + _CHUNK]
-        values = predict(chunk, coefs)
+        # An offset that is the same in every fit cannot change their order.
+        effects = offset[start : start + _CHUNK] if offset is not None and offset.ndim == 2 else 0.0
+        values = predict(chunk, coefs) + effects
         fall = values[:, :-1] - values[:, 1:]
         rows = np.flatnonzero((fall > 0).any(axis=1))
         # Two fits through the same row meet there; rounding must not make them cross.
         rounding = ROUNDING * np.abs(predict(np.abs(chunk[rows]), sizes))
+        rounding += ROUNDING * (np.abs(values[rows, 1:]) + np.abs(values[rows, :-1]))
         fall = np.where(fall[rows] > rounding, fall[rows], 0.0)
         rows += start
         pairs[rows], worst[rows], gaps[rows] = (fall > 0).sum(1), fall.argmax(1), fall.max(1)

@@ -10,7 +10,7 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.report import Curve, label_ticks, plot_coefficients, plot_curves, plot_fitted
 from lpquant.results.profiles import axis_choices, observed, offset_of, profile, variables
-from lpquant.results.protocol import Estimate
+from lpquant.results.protocol import Estimate, map_rows
 from lpquant.results.term_choice import choose_terms
 
 _LABELS = ("xlabel", "ylabel", "title", "point_color")
@@ -74,7 +74,10 @@ def default_kind(fit: Any, options: Iterable[str] = ()) -> str:
         return "curves"
     if asked & {"terms", "omit", "color", "ols_se", "se", "level", "cluster"}:
         return "coefficients"
-    if len(axis_choices(fit.model)) == 1 == variables(fit.model).shape[1]:
+    if (
+        len(axis_choices(fit.model)) == 1 == variables(fit.model).shape[1]
+        and not fit.model.absorbed
+    ):
         return "curves"
     return "coefficients" if len(fit.taus) > 1 else "fitted"
 
@@ -92,6 +95,11 @@ def draw_curves(
     _check_options("curves", style)
     model = fit.model
     model.check_unchanged()
+    if model.absorbed:
+        raise InputError(
+            "With absorbed effects every level has a curve of its own. Draw a fit's plot of kind "
+            "'coefficients' or 'fitted'."
+        )
     along = profile(model, x, at)
     response, y = observed(model)
     labels = {"xlabel": along.name, "ylabel": response, "title": along.title}
@@ -107,7 +115,7 @@ def draw_curves(
 
 def _predicted(fit: Any, X: np.ndarray, offset: np.ndarray | None, coef: Any) -> np.ndarray:
     predict_rows = getattr(fit, "predict_rows", Estimate.predict_rows)
-    return predict_rows(X, np.atleast_2d(coef))[:, 0] + (0.0 if offset is None else offset)
+    return predict_rows(X, np.atleast_2d(coef))[:, 0] + (0.0 if offset is None else offset.ravel())
 
 
 def _check_options(kind: str, options: Iterable[str]) -> None:
@@ -139,7 +147,10 @@ def _fitted(fit: Any, ax: Any, **style: Any) -> Any:
         raise InputError(f"A plot of fitted values takes one tau, as in fits[{taus[0]}].plot().")
     fit.model.check_unchanged()
     response, y = observed(fit.model)
-    fitted = _predicted(fit, fit.model.X, offset_of(fit.model), fit.coefs)
+    offset = map_rows(fit, lambda _, own, __: own, None, False) if fit.model.absorbed else None
+    fitted = _predicted(
+        fit, fit.model.X, offset_of(fit.model) if offset is None else offset, fit.coefs
+    )
     title = f"τ = {taus[0]:.12g}" if taus else "OLS"
     labels = {"xlabel": f"Fitted {response}", "ylabel": response, "title": title}
     return plot_fitted(fitted, y, ax=ax, **labels | style)

@@ -12,7 +12,7 @@ from lpquant.errors import InputError, warn
 from lpquant.inference.bands import critical_value
 from lpquant.inference.covariance import Covariance
 from lpquant.inference.methods import check_flag, check_level
-from lpquant.results.protocol import Estimate, covariance_of, notes_on
+from lpquant.results.protocol import Estimate, covariance_of, map_rows, notes_on
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 
@@ -41,10 +41,15 @@ def predict(
     level = check_level(0.95 if level is None else level)
     if se == "rank":
         raise InputError("se='rank' gives intervals for coefficients only. Use another se.")
+    if wanted and fit.model.absorbed:
+        raise InputError(
+            "Absorbed effects have no standard errors, so their predictions have no intervals. "
+            "Leave interval out, or write the factors as terms."
+        )
     covariance = covariance_of(fit, se, cluster, **options) if wanted else None
     taus = fit.taus if fit.several else None
     predictor = Predictor(fit.predict_rows, fit.coefs, taus, rearrange, covariance, level)
-    found = fit.model.map_rows(predictor, newdata)
+    found = map_rows(fit, predictor, newdata)
     if covariance is not None and isinstance(found, pd.DataFrame):
         lost = np.isnan(found[["conf_low"]].to_numpy()) > np.isnan(found[["estimate"]].to_numpy())
         missing = ["Intervals are NaN" if own else None for own in lost.any(axis=0)]
@@ -68,7 +73,7 @@ class Predictor:
     def __call__(self, X: Floats, offset: Floats | None, index: pd.Index) -> Any:
         values = self.predict_rows(X, self.coefs)
         if offset is not None:
-            values += offset[:, None]
+            values += offset if offset.ndim == 2 else offset[:, None]
         parts = [values]
         if self.covariance is not None:
             margins = np.column_stack([self._margins(X, k) for k in range(len(self.coefs))])

@@ -10,7 +10,7 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.inference.covariance import Covariance
 from lpquant.inference.methods import REFITS, Family, Method, choose_method, name_taus
-from lpquant.inputs.model import Model
+from lpquant.inputs.model import Model, OfRows
 from lpquant.runtime.floats import Floats
 
 UNIQUE = "The optimum is unique"
@@ -48,6 +48,10 @@ class Estimate:
     def predict_rows(X: Floats, coefs: Floats) -> Floats:
         """For encoded rows, a column of predictions for each row of `coefs`, without the offset."""
         return X @ coefs.T
+
+    def row_effects(self, newdata: Any = None) -> Floats:
+        """If the model absorbs effects, their sum in each row, with a column for each fit."""
+        raise NotImplementedError
 
     def refit(self, weights: Floats) -> Floats:
         """`coefs` with these weights in place of the model's."""
@@ -93,9 +97,25 @@ class Estimate:
 
 def covariance_of(fit: Estimate, se: str | None, cluster: Any, **options: Any) -> Covariance:
     """Check a user's options against the estimator, and estimate the covariance."""
+    cluster = fit.model.default_cluster(se) if cluster is None else cluster
     method = choose_method(se, fit.family, clustered=cluster is not None, **options)
     fit.model.check_unchanged()
     return fit.covariance(method, cluster)
+
+
+def map_rows(fit: Estimate, function: OfRows, newdata: Any = None, weightless: bool = True) -> Any:
+    """As `Model.map_rows`. Absorbed effects join the offset, with a column for each fit."""
+    model = fit.model
+    if not model.absorbed:
+        return model.map_rows(function, newdata, weightless)
+    effects = fit.row_effects(newdata)
+    if newdata is None and not weightless and model.weightless is not None:
+        effects = effects[model.weightless.counted]
+
+    def with_effects(X: Floats, offset: Floats | None, index: Any) -> Any:
+        return function(X, effects if offset is None else effects + offset[:, None], index)
+
+    return model.map_rows(with_effects, newdata, weightless)
 
 
 def place_of(fit: Estimate, tau: Any) -> int:

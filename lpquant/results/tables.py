@@ -88,8 +88,9 @@ def regression_table(
 
     responses = list(dict.fromkeys(map(response_name, models)))
     weighted = any(model.weights is not None for model in models)
+    absorbed = list(dict.fromkeys(name for model in models for name in model.absorbed))
     statistics = {
-        header: _statistics(column, omitted, len(responses) > 1, weighted)
+        header: _statistics(column, omitted, absorbed, len(responses) > 1, weighted)
         for header, column in zip(headers, columns, strict=True)
     }
     heading = [] if title is None else [str(title)]
@@ -181,11 +182,16 @@ def _headers(columns: list[_Column], labelled: bool) -> list[str]:
 
 
 def _statistics(
-    column: _Column, omitted: Sequence[str], name_response: bool, name_weights: bool
+    column: _Column,
+    omitted: Sequence[str],
+    absorbed: Sequence[str],
+    name_response: bool,
+    name_weights: bool,
 ) -> dict[str, object]:
     model = column.model
     rows: dict[str, object] = {"Response": response_name(model)} if name_response else {}
     rows |= {term: "Yes" if coefficients_of(model, term) else "No" for term in omitted}
+    rows |= {f"{name} effects": "Yes" if name in model.absorbed else "No" for name in absorbed}
     if name_weights:
         rows["Weighted"] = "No" if model.weights is None else model.weights_name or "Yes"
     return rows | {"N": model.nobs} | column.measures

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lpquant.estimators.rq import Tau, fit_model
+from lpquant.inputs.formulas import model_of
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import RowOptions
@@ -126,19 +127,25 @@ def check(
     >>> result.optimal, round(result.excess_loss, 1)
     (False, 308.6)
     """
-    model = Model.from_formula(formula, data, **rows)
+    model = model_of(formula, data, **rows)
     given, others = read_given(coef, model.terms, tau)
-    solutions = [fit.solution for fit in fit_model(model, [one.tau for one in given])]
-    judgements = [
-        Optimum(model.problem, solution).judge(one.coef, one.radii)
-        for solution, one in zip(solutions, given, strict=True)
-    ]
+    fits = fit_model(model, [one.tau for one in given])
+    solutions = fits.solutions
+    judgements = [_judge(fit, one.coef, one.radii) for fit, one in zip(fits, given, strict=True)]
     theirs, ours = (np.array([one.coef for one in side]) for side in (given, solutions))
     columns = {"given": theirs, "lpquant": ours, "difference": theirs - ours}
     notes = [line for pair in zip(solutions, judgements, strict=True) for line in explain(*pair)]
     if others:
         notes.append(f"Not checked: the coefficients for tau = {', '.join(map(str, others))}.")
     return Check(model, solutions, judgements, columns, "Check of coefficients", notes)
+
+
+def _judge(fit: Any, coef: Any, radii: Any) -> Judgement:
+    if not fit.model.absorbed:
+        return Optimum(fit.model.problem, fit.solution).judge(coef, radii)
+    from lpquant.validation.slopes import judge_slopes
+
+    return judge_slopes(fit, coef, radii)
 
 
 def explain(solution: Solution, judgement: Judgement, whose: str = "given") -> list[str]:

@@ -50,6 +50,22 @@ class Judgement(NamedTuple):
     too_coarse: bool
 
 
+def is_within(other: Floats, coef: Floats, radii: Floats) -> bool:
+    """Whether `other` rounds to `coef`."""
+    return bool((np.abs(other - coef) <= _HALFWAY * radii + 8 * EPSILON * abs(coef)).all())
+
+
+@np.errstate(all="ignore")
+def rounding_verdict(
+    coef: Floats, radii: Floats, excess: float, typical_loss: float, most_excess: float = np.inf
+) -> tuple[Verdict, bool]:
+    """For numbers that an optimum rounds to: the verdict, and whether they are too coarse."""
+    digits = 1.0 + np.log10(np.abs(coef) / (1.999 * radii))
+    cheap = digits.max() >= _LEAST_DIGITS and excess <= _SMALL_EXCESS * typical_loss
+    printed = digits.min() >= _PRINTED_DIGITS and excess <= most_excess
+    return (Verdict.ROUNDED, False) if cheap or printed else (Verdict.NOT_OPTIMAL, True)
+
+
 class Optimum:
     """A certified solution, as the measure of other coefficients."""
 
@@ -96,11 +112,8 @@ class Optimum:
             same = self.solution.unique or (np.abs(residuals[basis]) <= self._slack[basis]).all()
             verdict = Verdict.SAME if same else Verdict.OTHER
         elif radii is not None and self._has_optimum_within(coef, radii):
-            digits = 1.0 + np.log10(np.abs(coef) / (1.999 * radii))
-            cheap = digits.max() >= _LEAST_DIGITS and excess <= _SMALL_EXCESS * self.typical_loss
-            printed = digits.min() >= _PRINTED_DIGITS and excess <= self._most_excess
-            too_coarse = not (cheap or printed)
-            verdict = Verdict.NOT_OPTIMAL if too_coarse else Verdict.ROUNDED
+            limits = self.typical_loss, self._most_excess
+            verdict, too_coarse = rounding_verdict(coef, radii, excess, *limits)
         gap = float(np.abs(coef - self.solution.coef).max())
         return Judgement(verdict, excess, gap, too_coarse)
 
@@ -120,10 +133,7 @@ class Optimum:
         return bool(((np.abs(residuals) <= self._slack) | free & np.isfinite(residuals)).all())
 
     def _has_optimum_within(self, coef: Floats, radii: Floats) -> bool:
-        def within(other: Floats) -> bool:
-            return bool((np.abs(other - coef) <= _HALFWAY * radii + 8 * EPSILON * abs(coef)).all())
-
-        if within(self.solution.coef):
+        if is_within(self.solution.coef, coef, radii):
             return True
         # An optimum in the box would be this near to every row that pins the plane.
         reach = np.einsum("ij,j->i", np.abs(self.problem.X), _HALFWAY * radii)
@@ -132,7 +142,7 @@ class Optimum:
         if self.solution.unique or not self._is_optimal(shrunk):
             return False
         nearest = self._drawn_into(coef - radii, coef + radii)
-        return within(nearest) and self._is_optimal(self._residuals_of(nearest))
+        return is_within(nearest, coef, radii) and self._is_optimal(self._residuals_of(nearest))
 
     def _drawn_into(self, low: Floats, high: Floats) -> Floats:
         """The fit with a penalty for leaving a box. If the box holds an optimum, it is one."""

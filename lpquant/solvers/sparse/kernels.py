@@ -229,8 +229,10 @@ with announced_compile():
     def connect(first: Codes, second: Codes, members: Codes, roots: Codes) -> None:
         """For each level of `second`, the lowest level that `first` links it to, by union–find.
 
-        `roots` starts as 0, 1, ... and `members` as any level of `second` within each of `first`.
+        `roots` starts as 0, 1, ... `members` gets a level of `second` within each of `first`.
         """
+        for i in range(first.size):
+            members[first[i]] = second[i]
         for i in range(first.size):
             a, b = second[i], members[first[i]]
             while roots[a] != roots[b]:

@@ -29,7 +29,10 @@ _FEWEST_ENTRANTS, _MOST_NAMED = 200, 12
 
 
 class MatrixProblem:
-    """The loss of y on X plus ½ Σ λⱼ|βⱼ|. With `any_rank`, columns may repeat others."""
+    """The loss of y on X plus ½ Σ λⱼ|βⱼ|.
+
+    If `slopes` is given, only so many first columns must add to the rank and be unique.
+    """
 
     @one_blas_thread
     def __init__(
@@ -39,7 +42,7 @@ class MatrixProblem:
         weights: Floats | None,
         names: Sequence[str],
         penalty: Floats | None = None,
-        any_rank: bool = False,
+        slopes: int | None = None,
     ) -> None:
         from scipy import sparse
 
@@ -49,6 +52,7 @@ class MatrixProblem:
         for j in (int(sizes.argmax()), int(np.where(sizes > 0.0, sizes, np.inf).argmin())):
             check_size(sizes[j], X[:, [j]].toarray()[:, 0] if sizes[j] != 1.0 else y, names[j])
         is_dummy = (counts > 0) & (_by_column(np.add, X, X.data != 1.0) == 0.0)
+        is_dummy[: slopes or 0], self.absorbed = False, bool(slopes)
         units = _disjoint_run(X, is_dummy & (counts < n))
 
         # A penalty is a row s·eⱼ with response zero, where s is like the column's own values.
@@ -70,13 +74,13 @@ class MatrixProblem:
         )
         units = np.append(units, ones) if self.has_base else units
 
-        kinds = np.where((counts > _DENSE * n) & (not any_rank), 0, 1)
+        kinds = np.where(counts > _DENSE * n if slopes is None else np.arange(p) < slopes, 0, 1)
         kinds[units] = 2
         dense, rest = np.flatnonzero(kinds == 0), np.flatnonzero(kinds == 1)
         self.order = np.concatenate([dense, rest, units])
         others = Compressed.of(X[:, rest].tocsr())
         design = SparseDesign(X[:, dense].toarray("F"), others, rest.size, codes, units.size)
-        if rest.size and not any_rank:
+        if rest.size and slopes is None:
             self._check_rank(design, names)
         self.problem = SparseProblem(design, y, weights, [names[j] for j in dense.tolist()], costs)
 
@@ -100,7 +104,7 @@ class MatrixProblem:
         return coef
 
     def solve(self, tau: float, solver: str = "auto") -> Solution:
-        solution = self.problem.solve(tau, solver, absorbed=False)
+        solution = self.problem.solve(tau, solver, self.absorbed)
         coef = self.in_order(solution.coef)
         coef[self.penalised[solution.extra_residuals == 0.0]] = 0.0
         return solution._replace(coef=coef)

@@ -1,0 +1,19 @@
+"""The model of a formula, for the estimators that can absorb effects."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+from lpquant.inputs.model import Model
+
+
+def model_of(formula: str, data: Any, lasso: Any = None, **rows: Any) -> Model:
+    """The intercept stays beside absorbed effects only if `lasso` shrinks them all."""
+    sizes = lasso.items() if isinstance(lasso, Mapping) or hasattr(lasso, "iloc") else ()
+    shrunk = [name for name, size in sizes if isinstance(size, Real) and float(size) > 0.0]
+    model = Model.from_formula(formula, data, absorb=True, shrunk=shrunk, **rows)
+    if not (model.design and model.design.absorbed):
+        return model
+    from lpquant.inputs.absorbed import AbsorbedModel  # Its kernels compile when first imported.
+
+    return AbsorbedModel.of(model)
