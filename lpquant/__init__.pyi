@@ -22,6 +22,8 @@ from .estimators.panel.moments import MomentFit, mmqr
 from .estimators.process import QuantileProcess, rq_process
 from .estimators.quantile_fits import QuantileFit, QuantileFits
 from .estimators.rq import quantile, rq, rq_fit
+from .report import Latex
+from .results.plots import plot
 from .results.saving import load
 from .results.tables import regression_table
 from .validation import check, check_with_r
@@ -35,6 +37,7 @@ __all__ = [
     "FormulaError",
     "InfeasibleError",
     "InputError",
+    "Latex",
     "LeastSquaresFit",
     "LpquantError",
     "MissingExtraError",
@@ -56,6 +59,7 @@ __all__ = [
     "mmqr",
     "ols",
     "ols_fit",
+    "plot",
     "quantile",
     "read_partitions",
     "read_table",

@@ -20,7 +20,9 @@ from lpquant.inference.methods import QUANTILE, check_choice, check_level, choos
 from lpquant.inputs.arrays import as_taus, rows_that_count
 from lpquant.inputs.group_designs import Batch, Failure, Grouped
 from lpquant.inputs.model import Model
+from lpquant.results.exhibits import about_groups
 from lpquant.results.summary import COLUMNS
+from lpquant.results.term_choice import formula_terms
 from lpquant.runtime.floats import Indices
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.dense import batch as batches
@@ -95,6 +97,7 @@ def rq_by(
     if not len(frame):
         raise InputError("The data has no rows.")
 
+    named = {"weights": weights, "cluster": cluster}
     keys, key_columns = _keys(frame, by)
     order, sizes = _sort(keys) if subset is None else _sort_subset(keys, subset, frame)
     starts = sizes.cumsum() - sizes
@@ -112,12 +115,22 @@ def rq_by(
     if wants_errors or extended:
         in_full = partial(_fit_in_full, estimator, asked if wants_errors else None, cluster)
         fit = partial(_one_by_one, in_full)
-    outcomes = _fit_groups(grouped, fit)
+    terms: dict[str, dict[str, None]] = {}
+    outcomes = _fit_groups(grouped, partial(_noting_terms, terms, fit))
     if extended and all(outcome.error for outcome in outcomes):
         # A mistake in these options is raised by a fit of all rows too.
         fit_model(Model.from_formula(formula, grouped.frame, weights), *estimator)
     labels = keys.iloc[starts if order is None else order[starts]]
-    return _tidy(labels, outcomes, taus, wants_errors)
+    tidy = _tidy(labels, outcomes, taus, wants_errors)
+    tidy.attrs = about_groups(formula, terms, se, level, **named)
+    return tidy
+
+
+def _noting_terms(terms: dict[str, dict[str, None]], fit: Any, batch: Batch) -> Any:
+    """Fit the batch, and gather the coefficients that each term of the formula has in it."""
+    for term, names in formula_terms(batch.spec, batch.spec.terms).items():
+        terms.setdefault(term, {}).update(dict.fromkeys(names))
+    return fit(batch)
 
 
 def _keys(frame: pd.DataFrame, by: Any) -> tuple[pd.DataFrame, list[Any]]:

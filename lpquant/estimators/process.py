@@ -16,6 +16,7 @@ from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import RowOptions
 from lpquant.report import Table, plot_coefficients
+from lpquant.results.plots import weighting_note
 from lpquant.results.prediction import Predictor
 from lpquant.results.protocol import Estimate
 from lpquant.runtime.blas import one_blas_thread
@@ -164,7 +165,8 @@ class QuantileProcess:
         """
         starts = self.tidy()
         ends = starts.assign(tau=np.nextafter(starts["tau_end"], 0.0))
-        return plot_coefficients(pd.concat([starts, ends]), terms=terms, color=color, ax=ax)
+        steps, note = pd.concat([starts, ends]), weighting_note(self.model)
+        return plot_coefficients(steps, terms=terms, color=color, note=note, ax=ax)
 
     def save(self, path: Any) -> None:
         """Refuse: neighbouring planes of the process meet in the rows of the data."""

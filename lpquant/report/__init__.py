@@ -1,6 +1,7 @@
 """Plain frames and arrays in, tables and plots out."""
 
 from lpquant.report.coefficient_plot import plot_coefficients
+from lpquant.report.escaping import Latex
 from lpquant.report.figures import check_figure_path, label_ticks, save_figure
 from lpquant.report.numerals import format_number, format_p_value
 from lpquant.report.paper import paper_table
@@ -11,6 +12,7 @@ from lpquant.report.table import FORMATS, Table
 __all__ = [
     "FORMATS",
     "Curve",
+    "Latex",
     "Table",
     "check_figure_path",
     "format_number",

@@ -3,8 +3,7 @@
 import html
 import re
 import unicodedata
-
-from lpquant.report.numerals import NUMERAL
+from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 # An underscore inside a word and a lone caret mean nothing in Markdown, so they stay readable.
@@ -30,6 +29,31 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
     | {'"': r"\texttt{\char34}"}
 )
+_GREEK_LETTER = re.compile("[\u0370-\u03ff\u1f00-\u1fff]")
+_LATEX_BESIDE_GREEK = {
+    code: to for code, to in _LATEX.items() if not _GREEK_LETTER.match(chr(code))
+}
+_NAME_BREAK = re.compile(r"\\_|[:.(](?=[A-Za-z])|[a-z](?=[A-Z])")
+# As found by compiling each character with pdfLaTeX.
+_BEYOND_PDFLATEX = re.compile("[ĦħĸĿŀŉŦŧſ]|[^\x00-\u017fȘșȚțẞ‐‑‒–—―‘’‚“”„†‡•…‰‹›€™→]")
+_NEEDS_T1 = re.compile("[«»ÐÞðþĄąĐđĘęĮįŊŋŲų‚„‹›]")
+
+
+class Latex(str):
+    r"""A label, title or note that is LaTeX already. ``to_latex`` leaves it as it is.
+
+    Plots set its maths too. Other formats show it as it was typed.
+
+    Examples
+    --------
+    >>> import lpquant as lq
+    >>> fit = lq.rq("foodexp ~ income", lq.datasets.engel())
+    >>> table = lq.regression_table(fit, terms={"income": lq.Latex(r"Income, $\beta_1$")})
+    >>> r"Income, $\beta_1$ &" in table.to_latex()
+    True
+    """
+
+    __slots__ = ()
 
 
 def one_line(text: str) -> str:
@@ -52,21 +76,40 @@ def escape_markdown_paragraph(text: str) -> str:
     return _MARKDOWN_LIST_MARKER.sub(r"\1\\", escape_markdown(text.strip()))
 
 
-def escape_latex(text: str) -> str:
-    """Escape text for LaTeX, spelling out the signs that pdfLaTeX cannot read."""
-    escaped = unicodedata.normalize("NFC", text).translate(_LATEX)
-    return re.sub("-(?=-)", "-{}", escaped)
+def escape_latex(text: str, marked: Sequence[str] = (), breakable: bool = False) -> str:
+    """Escape all but the `marked` passages, and spell out the signs that pdfLaTeX cannot read.
+
+    `breakable` lets a line end within a long name.
+    """
+    for markup in marked:
+        if markup in text:
+            return markup.join(escape_latex(part, marked, breakable) for part in text.split(markup))
+    text = unicodedata.normalize("NFC", text)
+    # Greek letters are symbols, unless others that maths lacks show that they spell words.
+    in_greek = any(ord(sign) not in _LATEX for sign in _GREEK_LETTER.findall(text))
+    escaped = re.sub("-(?=-)", "-{}", text.translate(_LATEX_BESIDE_GREEK if in_greek else _LATEX))
+    return _NAME_BREAK.sub(r"\g<0>\\allowbreak{}", escaped) if breakable else escaped
 
 
-def latex_cell(text: str) -> str:
-    """Set a number in maths mode, with a true minus sign and power of ten; escape the rest."""
-    numeral = NUMERAL.fullmatch(text)
-    if numeral is None:
-        return escape_latex(text)
+def latex_needs(escaped: Iterable[str]) -> str | None:
+    """What a document needs for these texts, if pdfLaTeX with its own fonts cannot set them."""
+    text = "".join(escaped)
+    if foreign := sorted(set(_BEYOND_PDFLATEX.findall(text))):
+        scripts = dict.fromkeys(unicodedata.name(sign, "OTHER").split()[0] for sign in foreign)
+        return (
+            f"pdfLaTeX cannot set some characters of this table ({', '.join(scripts)}). Compile it "
+            "with XeLaTeX or LuaLaTeX, with fontspec and a font that has them, or relabel them."
+        )
+    return "This table needs \\usepackage[T1]{fontenc}." if _NEEDS_T1.search(text) else None
+
+
+def latex_numeral(numeral: re.Match[str]) -> str:
+    """A match of `NUMERAL` for maths mode, with a true minus sign and power of ten."""
     mantissa = numeral["mantissa"].replace("Inf", r"\infty").replace("NaN", r"\mathrm{NaN}")
+    signs = numeral["before"].replace("<", "{<}") + mantissa.replace("-", "{-}")
     power = rf" \times 10^{{{int(numeral['exponent'])}}}" if numeral["exponent"] else ""
     stars = f"{{}}^{{{numeral['stars']}}}" if numeral["stars"] else ""
-    return f"${numeral['before']}{mantissa}{power}{numeral['after']}{stars}$"
+    return f"{signs}{power}{numeral['after']}{stars}"
 
 
 def escape_spreadsheet(value: object) -> object:

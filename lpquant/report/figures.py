@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.report.escaping import one_line
+from lpquant.report.escaping import Latex, one_line
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -74,12 +74,12 @@ def save_figure(figure: Any, path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot save the plot as '{target}': {error.strerror}.") from error
 
 
-def panels(ax: Any, count: int = 1) -> list[Axes]:
-    """The caller's axes, checked, or a new figure of ``count`` panels."""
+def panels(ax: Any, count: int = 1, scale: float = 1.0) -> list[Axes]:
+    """The caller's axes, checked, or a new figure of ``count`` panels, enlarged by `scale`."""
     from matplotlib.axes import Axes
 
     if ax is None:
-        return _new_panels(count)
+        return _new_panels(count, scale)
     given = list(np.ravel(ax))
     if not all(isinstance(panel, Axes) for panel in given):
         raise InputError(f"ax must be matplotlib axes, not {type(ax).__name__}.")
@@ -88,12 +88,13 @@ def panels(ax: Any, count: int = 1) -> list[Axes]:
     return given[:count]
 
 
-def _new_panels(count: int) -> list[Axes]:
+def _new_panels(count: int, scale: float) -> list[Axes]:
     from matplotlib import pyplot
 
     across = count if count <= 3 else math.ceil(math.sqrt(count))
     down = math.ceil(count / across)
-    size = None if count == 1 else (_PANEL_INCHES[0] * across, _PANEL_INCHES[1] * down + 0.3)
+    width, height = (scale * inches for inches in _PANEL_INCHES)
+    size = None if count == 1 else (width * across, height * down + 0.3)
     figure = pyplot.figure(figsize=size, layout="constrained")
     axes = [figure.add_subplot(down, across, number + 1) for number in range(count)]
     for panel in axes:
@@ -137,9 +138,10 @@ def add_legend(owner: Any, entries: Sequence[tuple[Artist, str]], **options: Any
         edgecolor="none",
         **options,
     )
+    legend.get_title().set(parse_math=False, usetex=False)
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         _set_literally(text, label)
 
 
 def _set_literally(text: Text, content: str) -> None:
-    text.set(text=one_line(str(content)), parse_math=False, usetex=False)
+    text.set(text=one_line(str(content)), parse_math=isinstance(content, Latex), usetex=False)

@@ -1,40 +1,41 @@
-"""Lay a grid of finished strings out as text, Markdown, HTML or LaTeX."""
+"""Lay a grid of finished strings out as text, Markdown or HTML."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from rich.cells import cell_len
 
-from lpquant.report.escaping import (
-    escape_html,
-    escape_latex,
-    escape_markdown,
-    escape_markdown_paragraph,
-    latex_cell,
-)
+from lpquant.report.escaping import escape_html, escape_markdown, escape_markdown_paragraph
 from lpquant.report.numerals import NUMERAL
-
-_LATEX_PAGE_CHARACTERS = 72
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column of unescaped strings. Numbers are set to the right, anything else to the left."""
+    """A column of unescaped strings. Numbers are set to the right, anything else to the left.
+
+    Neighbours with the same ``span`` stand under one header.
+    """
 
     name: str
     cells: Sequence[str]
     numeric: bool
+    span: str = ""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """All that a table shows. A rule is drawn above the row ``footer_start``, if there is one."""
+    """All that a table shows. A rule is drawn above the row ``footer_start``, if there is one.
+
+    The first ``stubs`` columns name the rows.
+    """
 
     heading: Sequence[str]
     columns: Sequence[Column]
     notes: Sequence[str]
     footer_start: int | None
+    stubs: int
 
 
 def text(grid: Grid) -> str:
@@ -79,6 +80,11 @@ def html(grid: Grid) -> str:
     def paragraph(lines: Sequence[str]) -> list[str]:
         return [f"<p>{'<br>'.join(map(escape_html, lines))}</p>"] if lines else []
 
+    spans = "".join(
+        f'<th colspan="{len(list(under))}" style="text-align: center">{escape_html(span)}</th>'
+        for span, under in groupby(column.span for column in grid.columns)
+    )
+    above = f"<tr>{spans}</tr>" if any(column.span for column in grid.columns) else ""
     body = [
         row("td", cells, ' style="border-top: 1px solid"' if number == grid.footer_start else "")
         for number, cells in enumerate(zip(*(column.cells for column in grid.columns), strict=True))
@@ -88,7 +94,7 @@ def html(grid: Grid) -> str:
             '<div class="lpquant tex2jax_ignore mathjax_ignore">',
             *paragraph(grid.heading),
             '<table style="border-collapse: collapse">',
-            f"<thead>{row('th', [column.name for column in grid.columns])}</thead>",
+            f"<thead>{above}{row('th', [column.name for column in grid.columns])}</thead>",
             "<tbody>",
             *body,
             "</tbody>",
@@ -97,48 +103,6 @@ def html(grid: Grid) -> str:
             "</div>",
         ]
     )
-
-
-def latex(grid: Grid, label: str | None = None) -> str:
-    """A ``table`` float that needs only booktabs. The first heading line is its caption."""
-
-    def row(cells: Sequence[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
-    alignment = "".join("r" if column.numeric else "l" for column in grid.columns)
-    columns = [
-        map(latex_cell if column.numeric else escape_latex, column.cells) for column in grid.columns
-    ]
-    body = [row(cells) for cells in zip(*columns, strict=True)]
-    return "\n".join(
-        [
-            r"\begin{table}[htbp]",
-            r"\centering",
-            *(rf"\caption{{{escape_latex(line)}}}" for line in grid.heading[:1]),
-            *([] if label is None else [rf"\label{{{label}}}"]),
-            *(rf"{escape_latex(line)}\par" for line in grid.heading[1:]),
-            r"\smallskip",
-            _latex_size(grid),
-            r"\makebox[\linewidth]{%",  # A table wider than the text then stays centred.
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            row([escape_latex(column.name) for column in grid.columns]),
-            r"\midrule",
-            *_with_footer_rule(body, grid, r"\midrule"),
-            r"\bottomrule",
-            r"\end{tabular}}\par\smallskip",
-            *(rf"{{\footnotesize {escape_latex(line)}\par}}" for line in grid.notes),
-            r"\end{table}",
-        ]
-    )
-
-
-def _latex_size(grid: Grid) -> str:
-    """Smaller type for a table that would not fit the width of a standard page."""
-    width = sum(max(map(cell_len, [column.name, *column.cells])) + 2 for column in grid.columns)
-    if width <= _LATEX_PAGE_CHARACTERS:
-        return r"\normalsize"
-    return r"\footnotesize\setlength{\tabcolsep}{4pt}"
 
 
 def _with_footer_rule(rows: list[str], grid: Grid, rule: str) -> list[str]:

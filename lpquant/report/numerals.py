@@ -51,11 +51,11 @@ def format_fixed(value: float, decimals: int) -> str:
     Examples
     --------
     >>> format_fixed(0.56018, 3), format_fixed(-0.0001, 2), format_fixed(math.nan, 2)
-    ('0.560', '-0.00', 'NaN')
+    ('0.560', '0.00', 'NaN')
     """
     if not isinstance(decimals, Integral) or not 0 <= decimals <= 17:
         raise InputError(f"decimals must be a whole number from 0 to 17, not {decimals!r}.")
-    return f"{value:.{decimals:d}f}" if math.isfinite(value) else format_number(value)
+    return f"{value:z.{decimals:d}f}" if math.isfinite(value) else format_number(value)
 
 
 def format_p_value(value: float) -> str:

@@ -73,7 +73,7 @@ def paper_table(
     for row in tidy.to_dict("records"):
         earned = "*" * sum(row["p_value"] < level for level in levels)
         cells[row["column"], row["term"], 0] = write(row["estimate"]) + earned
-        if with_errors:
+        if row.get("std_error") is not None:
             cells[row["column"], row["term"], 1] = f"({write(row['std_error'])})"
 
     lines = [(term, line) for term in terms for line in range(1 + with_errors)]

@@ -36,6 +36,7 @@ class Curve:
     """A fitted curve: an exact ``"quantile"``, its ``"bfgs"`` approximation, or ``"ols"``.
 
     ``label`` replaces the legend's entry, which is otherwise made from ``kind`` and ``tau``.
+    ``band`` holds the lower and the upper ends of its intervals.
 
     Examples
     --------
@@ -48,6 +49,7 @@ class Curve:
     kind: Literal["quantile", "bfgs", "ols"] = "quantile"
     tau: float | None = None
     label: str | None = None
+    band: tuple[ArrayLike, ArrayLike] | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in _STYLES:
@@ -75,6 +77,7 @@ def plot_curves(
     title: str | None = None,
     colors: Any = None,
     point_color: Any = None,
+    note: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the data with fitted curves.
@@ -92,6 +95,8 @@ def plot_curves(
         from some values of tau, and ``"ols"``, to colours.
     point_color : colour, optional
         The colour of the points.
+    note : str, optional
+        Lines above the legend.
     ax : Axes, optional
         Where to draw. The default is a new figure.
 
@@ -119,8 +124,10 @@ def plot_curves(
             style |= {"markevery": 0.12, "markersize": 3.5 if crowded else 5.5}
         color = palette[curve.tau or "ols"]
         lines += ax.plot(*_pair(curve.x, curve.y), color=color, label=curve.name, **style)
+        if curve.band is not None:
+            ax.fill_between(curve.x, *curve.band, color=color, alpha=0.2, linewidth=0, zorder=2)
     if curves:
-        _add_curve_legend(ax, curves, lines, _legend_place(np.size(x), rising))
+        _add_curve_legend(ax, curves, lines, _legend_place(np.size(x), rising), note)
     label_axes(ax, xlabel, ylabel, title)
     return ax
 
@@ -133,6 +140,7 @@ def plot_fitted(
     ylabel: str | None = "Observed",
     title: str | None = None,
     point_color: Any = None,
+    note: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw observed against fitted values, for a model with no numeric regressor to plot.
@@ -150,7 +158,8 @@ def plot_fitted(
     ends = np.unique(values[np.isfinite(values)])[[0, -1]]
     level: dict[str, Any] = {"marker": "_", "markersize": 40} if ends[0] == ends[1] else {}
     (diagonal,) = ax.plot(ends, ends, color="black", linewidth=1.2, **level)
-    add_legend(ax, [(diagonal, "Observed = fitted")], loc=_legend_place(values.size, rising))
+    place = _legend_place(values.size, rising)
+    add_legend(ax, [(diagonal, "Observed = fitted")], loc=place, title=note)
     label_axes(ax, xlabel, ylabel, title)
     return ax
 
@@ -227,7 +236,9 @@ def _palette(curves: Sequence[Curve], colors: Any) -> dict[float | str, Any]:
     return palette | {key: check_color(color) for key, color in chosen.items()}
 
 
-def _add_curve_legend(ax: Axes, curves: Sequence[Curve], lines: list[Any], place: str) -> None:
+def _add_curve_legend(
+    ax: Axes, curves: Sequence[Curve], lines: list[Any], place: str, note: str | None
+) -> None:
     """List the quantiles from the top down, a few of them if there are many, then the methods."""
     from matplotlib.lines import Line2D
 
@@ -249,6 +260,7 @@ def _add_curve_legend(ax: Axes, curves: Sequence[Curve], lines: list[Any], place
             methods[curve.label or "BFGS"] = Line2D([], [], color="0.25", **_STYLES["bfgs"])
         elif curve.tau in listed:
             quantiles[curve.name] = line
-    title = f"{len(taus)} quantiles" if len(listed) < len(taus) else None
+    count = f"{len(taus)} quantiles" if len(listed) < len(taus) else None
+    title = "\n".join(filter(None, [note, count])) or None
     entries = [(line, name) for name, line in (quantiles | methods).items()]
     add_legend(ax, entries, loc=place, title=title)

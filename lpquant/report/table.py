@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ import pandas as pd
 from lpquant.errors import InputError
 from lpquant.report import layouts
 from lpquant.report.escaping import escape_spreadsheet, one_line
+from lpquant.report.latex import PAGE_EMS, latex
 from lpquant.report.numerals import format_cell
 
 FORMATS = ("text", "csv", "json", "markdown", "latex", "html")
+_LEAST_EMS = 15
 _LATEX_LABEL = re.compile(r"[A-Za-z0-9:._-]+")
 
 
@@ -40,6 +42,11 @@ class Table:
         How many of the last rows stand below a rule.
     data : DataFrame, optional
         For a body of numbers that are already text: the frame to write as CSV and JSON.
+    spans : sequence of pairs of str, optional
+        For LaTeX and HTML, each column's header in two rows: the name that it shares with its
+        neighbours, and its own.
+    marked : sequence of str
+        Passages that are LaTeX already.
 
     Examples
     --------
@@ -65,6 +72,8 @@ class Table:
     digits: int = 6
     footer_rows: int = 0
     data: pd.DataFrame | None = None
+    spans: Sequence[tuple[str, str]] = ()
+    marked: Sequence[str] = ()
 
     def render(self, format: str = "text") -> str:
         """Write the table as text, csv, json, markdown, latex or html, with no final newline."""
@@ -82,15 +91,27 @@ class Table:
 
     def to_html(self) -> str:
         """Write the table as an HTML fragment."""
-        return layouts.html(self._grid())
+        return layouts.html(self._grid(self.spans))
 
-    def to_latex(self, label: str | None = None) -> str:
-        """Write a LaTeX float, with a `label` to refer to. The document must load booktabs."""
+    def to_latex(self, label: str | None = None, *, width: float = PAGE_EMS) -> str:
+        """Write a LaTeX float that fits the page. The document must load booktabs.
+
+        Parameters
+        ----------
+        label : str, optional
+            A name to refer to it by.
+        width : float
+            The width of the text in ems, which is points over the size of the type. The default
+            suits the article class. Margins of an inch give 39 at 12 points and 46 at 10.
+        """
+        if not (isinstance(width, int | float) and width >= _LEAST_EMS):
+            raise InputError(f"width must be {_LEAST_EMS} ems or more, not {width!r}.")
         if label is not None and not (isinstance(label, str) and _LATEX_LABEL.fullmatch(label)):
             raise InputError(
                 f"label must be letters, digits and :._-, as in 'tab:1', not {label!r}."
             )
-        return layouts.latex(self._grid(), label)
+        marked = sorted(filter(None, _lines(self.marked)), key=len, reverse=True)
+        return latex(self._grid(self.spans), label, marked, width)
 
     def to_csv(self) -> str:
         """Write the rows as CSV. Text that a spreadsheet would run gets a leading apostrophe."""
@@ -109,15 +130,21 @@ class Table:
     def _repr_html_(self) -> str:
         return self.to_html()
 
-    def _grid(self) -> layouts.Grid:
+    def _grid(self, spans: Sequence[tuple[str, str]] = ()) -> layouts.Grid:
         labels, values = _split(self.body)
         columns = [self._column(name, cells, _holds_numbers(cells)) for name, cells in labels]
         columns += [
             self._column(name, cells, self.data is not None or _holds_numbers(cells))
             for name, cells in values
         ]
+        for k, (span, name) in enumerate(spans, len(labels)):
+            columns[k] = replace(columns[k], span=one_line(span), name=one_line(name))
+        # Without an index, the columns up to the term's name the rows.
+        stubs = len(labels) or next(
+            (k for k, own in enumerate(columns, 1) if own.name == "term"), 1
+        )
         footer_start = len(self.body) - self.footer_rows if self.footer_rows else None
-        return layouts.Grid(_lines(self.heading), columns, _lines(self.notes), footer_start)
+        return layouts.Grid(_lines(self.heading), columns, _lines(self.notes), footer_start, stubs)
 
     def _column(self, name: str, cells: list[Any], numeric: bool) -> layouts.Column:
         shown = [one_line(format_cell(cell, self.digits, name)) for cell in cells]

@@ -160,7 +160,54 @@ class Fit(Estimate):
         save(self, path, None, errors=errors, **options)
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """Draw the fit, and return the axes. See `lpquant.results.plots.plot_fit`."""
+        """Draw the fit. For several fits in one figure, see `lpquant.plot`.
+
+        Parameters
+        ----------
+        kind : {"curves", "coefficients", "fitted"}, optional
+            The data with the fitted curves; each coefficient against tau; or observed against
+            fitted values. An option of one kind alone chooses that kind. Otherwise it is curves
+            for a model of one numeric variable, else coefficients for several tau, else fitted.
+        ax : Axes, optional
+            Where to draw. For coefficients, one Axes for each term.
+        x : str, optional
+            For curves: the variable along the axis. The default is the first numeric one.
+        at : mapping, optional
+            For curves: values for the others. The default is each one's median or commonest level.
+        interval : bool
+            For curves: shade each one's pointwise confidence band.
+        rearrange : bool
+            For curves: sort the quantiles at each point, so that they cannot cross.
+        colors : colour, sequence or mapping, optional
+            For curves: one colour, one for each tau, or a mapping from tau and "ols" to colours.
+        terms, omit : str, sequence of str or mapping, optional
+            For coefficients: the terms to draw, or a mapping to their labels; those to leave out.
+        uniform : bool
+            For coefficients: bands that hold at every tau at once, in place of pointwise ones.
+        color : colour, optional
+            For coefficients.
+        ols : bool
+            False leaves least squares out.
+        ols_se : str, optional
+            For coefficients: the standard errors of least squares, such as "hc3".
+        xlabel, ylabel, title, point_color : optional
+            For curves and fitted values.
+        se, level, cluster, **options
+            How to estimate the bands, as in ``summary``.
+
+        Returns
+        -------
+        Axes, or an array of them for coefficients
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fits = lq.rq("foodexp ~ log(income)", lq.datasets.engel(), tau=[0.25, 0.75])
+        >>> [line.get_label() for line in fits.plot(interval=True).lines]
+        ['τ = 0.25', 'τ = 0.75', 'OLS']
+        >>> [panel.get_title() for panel in fits.plot("coefficients", se="ker")]
+        ['(Intercept)', 'log(income)']
+        """
         from lpquant.results.plots import plot_fit
 
         return plot_fit(self, kind, **options)

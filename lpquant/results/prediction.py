@@ -22,9 +22,23 @@ _STEP = 1e-4
 
 
 @one_blas_thread
-def predict(
+def predict(fit: Estimate, newdata: Any = None, **options: Any) -> Any:
+    """What ``fit.predict()`` runs, for any kind of fit. The options are described there."""
+    predictor = predictor_of(fit, **options)
+    covariance = predictor.covariance
+    found = map_rows(fit, predictor, newdata)
+    if covariance is not None and isinstance(found, pd.DataFrame):
+        lost = np.isnan(found[["conf_low"]].to_numpy()) > np.isnan(found[["estimate"]].to_numpy())
+        missing = ["Intervals are NaN" if own else None for own in lost.any(axis=0)]
+        found.attrs["notes"] = notes = notes_on(fit, covariance, missing)
+        if any(missing):
+            warn(" ".join(notes))
+    return found
+
+
+@one_blas_thread
+def predictor_of(
     fit: Estimate,
-    newdata: Any = None,
     *,
     interval: str | bool | None = None,
     level: float | None = None,
@@ -32,9 +46,9 @@ def predict(
     se: str | None = None,
     cluster: Any = None,
     **options: Any,
-) -> Any:
-    """What ``fit.predict()`` runs, for any kind of fit. The options are described there."""
-    wanted = _wants_interval(interval, level=level, se=se, cluster=cluster, **options)
+) -> "Predictor":
+    """Check the options of ``predict``, and estimate the covariance if they ask for intervals."""
+    wanted = wants_interval(interval, level=level, se=se, cluster=cluster, **options)
     check_flag("rearrange", rearrange)
     if rearrange and not fit.several:
         raise InputError("rearrange needs several quantiles. Fit with tau=[0.25, 0.75], say.")
@@ -48,15 +62,7 @@ def predict(
         )
     covariance = covariance_of(fit, se, cluster, **options) if wanted else None
     taus = fit.taus if fit.several else None
-    predictor = Predictor(fit.predict_rows, fit.coefs, taus, rearrange, covariance, level)
-    found = map_rows(fit, predictor, newdata)
-    if covariance is not None and isinstance(found, pd.DataFrame):
-        lost = np.isnan(found[["conf_low"]].to_numpy()) > np.isnan(found[["estimate"]].to_numpy())
-        missing = ["Intervals are NaN" if own else None for own in lost.any(axis=0)]
-        found.attrs["notes"] = notes = notes_on(fit, covariance, missing)
-        if any(missing):
-            warn(" ".join(notes))
-    return found
+    return Predictor(fit.predict_rows, fit.coefs, taus, rearrange, covariance, level)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +116,7 @@ def gradients(function: Callable[[Floats], Floats], coef: Floats, scales: Floats
     return (function(coef + np.diag(steps)) - function(coef - np.diag(steps))) / (2.0 * steps)
 
 
-def _wants_interval(interval: Any, **options: Any) -> bool:
+def wants_interval(interval: Any, **options: Any) -> bool:
     if interval is True or (isinstance(interval, str) and interval == "confidence"):
         return True
     if not (interval is None or interval is False or str(interval) == "none"):

@@ -46,9 +46,9 @@ class Result:
         """Write an HTML fragment."""
         return self._for_people().to_html()
 
-    def to_latex(self, label: str | None = None) -> str:
-        """Write a LaTeX float, with a `label` to refer to. The document must load booktabs."""
-        return self._for_people().to_latex(label)
+    def to_latex(self, label: str | None = None, **options: float) -> str:
+        """Write a LaTeX float, as `Table.to_latex` does. The document must load booktabs."""
+        return self._for_people().to_latex(label, **options)
 
     def to_csv(self) -> str:
         """Write the tidy rows as CSV, at full precision."""

@@ -10,17 +10,21 @@ import pandas as pd
 
 from lpquant.design.frames import listing
 from lpquant.errors import InputError
+from lpquant.report import Latex
 
 if TYPE_CHECKING:
-    from lpquant.inputs.model import Model
+    from lpquant.design import Spec
+
+# Each term of a formula, and the names of its coefficients.
+Terms = Mapping[str, Sequence[str]]
 
 
 def choose_terms(
-    rows: pd.DataFrame, models: Sequence[Model], terms: Any = None, omit: Any = None
+    rows: pd.DataFrame, models: Sequence[Terms], terms: Any = None, omit: Any = None
 ) -> pd.DataFrame:
     """The tidy rows of `terms`, in that order and under their labels, less those of `omit`."""
     if terms is None:
-        labels = {name: name for model in models for name in model.terms}
+        labels = {name: name for model in models for names in model.values() for name in names}
     else:
         labels = {}
         for term in as_names(terms, "terms"):
@@ -39,12 +43,12 @@ def choose_terms(
     return chosen.assign(term=chosen["term"].map(labels))
 
 
-def coefficients_of(model: Model, term: str) -> list[str]:
+def coefficients_of(model: Terms, term: str) -> list[str]:
     """A coefficient's name stands for itself, and a term of the formula for all its columns."""
-    if term in model.terms:
+    if any(term in names for names in model.values()):
         return [term]
-    alike = (names for text, names in _formula_terms(model).items() if _same(text, term))
-    return next(alike, [])
+    alike = (names for text, names in model.items() if _same(text, term))
+    return list(next(alike, []))
 
 
 def as_names(names: Any, argument: str) -> list[str]:
@@ -57,20 +61,34 @@ def as_names(names: Any, argument: str) -> list[str]:
     return names
 
 
-def _find(models: Sequence[Model], term: str) -> list[str]:
+def marked_in(*labels: Any) -> list[str]:
+    """Those that are `Latex`, among labels and the lists and mappings that hold them."""
+    found: list[str] = []
+    for own in labels:
+        if isinstance(own, Mapping | list | tuple):
+            found += marked_in(*(own.values() if isinstance(own, Mapping) else own))
+        elif isinstance(own, Latex):
+            found.append(own)
+    return found
+
+
+def _find(models: Sequence[Terms], term: str) -> list[str]:
     if names := [name for model in models for name in coefficients_of(model, term)]:
         return list(dict.fromkeys(names))
-    known = dict.fromkeys(text for model in models for text in _formula_terms(model))
+    known = dict.fromkeys(text for model in models for text in model)
     raise InputError(f"There is no term {term!r}. Name a coefficient, or one of {listing(known)}.")
 
 
-def _formula_terms(model: Model) -> dict[str, list[str]]:
-    if model.design is None:
-        return {name: [name] for name in model.terms}
-    terms = {}
-    for block in model.design.spec.blocks:
-        text = ":".join(part.variable for part in block.parts) or model.terms[0]
-        terms[text] = list(model.terms[block.start : block.start + block.width])
+def formula_terms(spec: Spec | None, names: Sequence[str]) -> dict[str, list[str]]:
+    """The `Terms` of these coefficients. One that the formula does not name is its own term."""
+    term_of = {
+        name: ":".join(part.variable for part in block.parts) or name
+        for block in (() if spec is None else spec.blocks)
+        for name in spec.terms[block.start : block.start + block.width]  # type: ignore[union-attr]
+    }
+    terms: dict[str, list[str]] = {}
+    for name in names:
+        terms.setdefault(term_of.get(name, name), []).append(name)
     return terms
 
 

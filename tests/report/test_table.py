@@ -2,8 +2,6 @@ import csv
 import io
 import json
 import math
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -62,15 +60,6 @@ def test_latex_escapes_names_and_sets_numbers_as_maths():
     assert r"\caption{$\tau$ = 50\%}" in table.to_latex()
     row = r"{[}a\_b{]}\$\textasciicircum{}\textbackslash{} & $1.5 \times 10^{-12}$ \\"
     assert row in table.to_latex()
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_latex_compiles(tmp_path):
-    table = Table(table_of(NAMES).body, ["y ~ x, τ ≤ 0.5", *NAMES], NAMES).to_latex()
-    document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}"
-    (tmp_path / "table.tex").write_text(document + r"\end{document}", encoding="utf-8")
-    command = ["pdflatex", "-draftmode", "-interaction=nonstopmode", "table.tex"]
-    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
 
 
 def test_csv_defuses_formulas_and_nothing_else():

@@ -106,3 +106,54 @@ def test_levels_are_named_under_their_rows():
     curve = ax.lines[0].get_data()
     medians = {t.get_text(): np.interp(t.get_position()[0], *curve) for t in ax.get_xticklabels()}
     assert medians == {"a": 2, "$b^$": 8}
+
+
+def legend_of(ax):
+    legend = ax.get_legend() or ax.figure.legends[0]
+    return [text.get_text() for text in (legend.get_title(), *legend.get_texts())]
+
+
+def ends_of(band, x):
+    corners = band.get_paths()[0].vertices
+    heights = corners[corners[:, 0] == x, 1]
+    return heights.min(), heights.max()
+
+
+def test_bands_and_rearranged_curves_are_those_of_predict():
+    fits = lq.rq("foodexp ~ income", ENGEL, [0.5, 0.52, 0.54, 0.56])
+    options = {"interval": True, "rearrange": True, "se": "ker", "level": 0.8}
+    ax = fits.plot(**options)
+    x, y = lines_of(ax)["τ = 0.52"]
+    found = fits.predict({"income": x}, **options).xs(0.52, axis=1, level="tau")
+    assert_allclose(y, found["estimate"])
+    assert not np.allclose(y, fits[0.52].predict({"income": x}))
+    assert_allclose(ends_of(ax.collections[2], x[5]), found.iloc[5, 1:])
+    assert legend_of(ax)[0] == "Rearranged\n80% intervals"
+
+
+def test_uniform_bands_and_the_fits_own_label():
+    fits = lq.rq("foodexp ~ income", ENGEL, [0.25, 0.5, 0.75])
+    fits.label = "My estimator"
+    (ax,) = fits.plot(uniform=True, terms="income", ols=False)
+    expected = fits.summary().uniform_bands().table.loc[(0.5, "income")]
+    assert_allclose(ends_of(ax.collections[0], 0.5), expected[["conf_low", "conf_high"]])
+    assert legend_of(ax) == ["", "My estimator", "95% uniform band"]
+
+
+def test_groups_and_models_share_a_figure():
+    taus, data = [0.25, 0.75], ENGEL.assign(w=1 + ENGEL["size"])
+    fits = {
+        k: lq.rq("foodexp ~ income", rows, taus, weights="w") for k, rows in data.groupby("kind")
+    }
+    groups = lq.rq_by("foodexp ~ income", data, "kind", taus, weights="w", se="ker")
+    for (ax,) in (lq.plot(groups, terms="income"), lq.plot(fits, terms="income", se="ker")):
+        assert legend_of(ax) == ["Weighted by w", "a", "b", "95% interval"]
+        for line, band, fit in zip(ax.lines, ax.collections, fits.values(), strict=True):
+            assert_allclose(line.get_ydata(), fit.coef.loc["income"])
+            assert_allclose(ends_of(band, 0.75), fit.summary("ker").table.iloc[-1, -2:])
+    first, second = lq.plot(fits, kind="curves")
+    assert (second.get_title(), second.get_ylim()) == ("b", first.get_ylim())
+    assert legend_of(first)[0] == "Weighted by w"
+    for wrong in ({"uniform": True}, {"se": "nid"}, {"kind": "curves"}, {"color": ["red"] * 3}):
+        with pytest.raises(lq.InputError):
+            lq.plot(groups, **wrong)

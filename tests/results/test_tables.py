@@ -120,3 +120,43 @@ def test_maketables_reads_fits():
     assert (median.split(), mean.split()) == (["0.560***", "(0.028)"], ["0.485***", "(0.014)"])
     assert table.loc[("stats", "Observations")].tolist() == ["235", "235"]
     assert_allclose(fit.__maketables_coef_table__["se"], [19.25066, 0.02828], rtol=2e-4)
+
+
+def test_omit_takes_labels_and_no_zero_has_a_sign():
+    fits = [
+        lq.rq(f"foodexp ~ I(-income * 1e6){more}", SIDES) for more in ("", "+side", "+side+town")
+    ]
+    omit = {"side": "Controls", "town": "Controls"}
+    body = lq.regression_table(fits, omit=omit, ols=False, decimals=3).body
+    assert body.loc["Controls"].tolist() == ["No", "Some", "Yes"]
+    assert body.iloc[2].tolist() == ["0.000"] * 3
+
+
+def test_what_one_fit_has_the_others_lack():
+    plain, other = lq.rq(FORMULA, ENGEL), lq.rq(FORMULA, ENGEL, weights=ENGEL.town + 1)
+    other.measures = lambda: [{"Town effects": "Yes"}]
+    body = lq.regression_table(plain, other, ols=False).body
+    assert body.index[4:7].tolist() == ["Town effects", "Weighted", "N"]
+    assert body.iloc[4:6].to_numpy().tolist() == [["No", "Yes"], ["No", "town"]]
+
+
+def test_the_long_layout_is_the_wide_one_turned():
+    fits = {"A": lq.rq(FORMULA, ENGEL, [0.1, 0.5]), "B": lq.rq(FORMULA, ENGEL[:99], [0.5, 0.9])}
+    wide, long = (lq.regression_table(fits, stars=True, layout=way) for way in ("wide", "long"))
+    assert long.body.index[::2].tolist() == ["τ = 0.1", "τ = 0.5", "τ = 0.9", "OLS", "N"]
+    assert long.body.loc["τ = 0.9", "B, income"] == wide.body.loc["income", "B, τ = 0.9"]
+    assert long.body.loc["N", ["A, income", "B, income"]].tolist() == ["235", "99"]
+    assert long.to_csv() == wide.to_csv()
+
+
+def test_groups_are_columns_as_their_own_fits_would_be():
+    data = SIDES.assign(half=np.where(np.arange(235) < 120, "a", "b"), w=1 + ENGEL.town % 2)
+    data.loc[0, "half"] = "lone"
+    formula, options = f"{FORMULA} + side", {"tau": [0.25, 0.75], "weights": "w"}
+    table = lq.regression_table(lq.rq_by(formula, data, "half", se="ker", **options), omit="side")
+    fits = {half: lq.rq(formula, data[data.half == half], **options) for half in "ab"}
+    expected = lq.regression_table(fits, se="ker", omit="side", ols=False)
+    assert table.body.equals(expected.body.drop(index="Pseudo R²"))
+    assert any("half = lone was not fitted" in note for note in table.notes)
+    with pytest.raises(lq.InputError, match="stars need standard errors"):
+        lq.regression_table(lq.rq_by(formula, data, "half"), stars=True)
