@@ -54,7 +54,7 @@ def test_numbers_are_padded_to_one_shape():
 
 
 def test_models_span_their_columns_and_the_body_stays_flat():
-    table = lq.regression_table({"A": FITS[0.5], "B": FITS[0.9]})
+    table = lq.regression_table({"A": FITS[0.5], "B": lq.rq("foodexp ~ 1", ENGEL, 0.9)})
     assert r"\multicolumn{2}{c}{A} & \multicolumn{2}{c}{B}" in table.to_latex()
     assert '<th colspan="2" style="text-align: center">B</th>' in table.to_html()
     assert list(table.body) == ["A, τ = 0.5", "A, OLS", "B, τ = 0.9", "B, OLS"]

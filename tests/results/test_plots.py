@@ -126,7 +126,8 @@ def test_bands_and_rearranged_curves_are_those_of_predict():
     x, y = lines_of(ax)["τ = 0.52"]
     found = fits.predict({"income": x}, **options).xs(0.52, axis=1, level="tau")
     assert_allclose(y, found["estimate"])
-    assert not np.allclose(y, fits[0.52].predict({"income": x}))
+    assert len(fits.crossings({"income": x}))
+    assert np.diff([line.get_ydata() for line in ax.lines[:4]], axis=0).min() >= 0
     assert_allclose(ends_of(ax.collections[2], x[5]), found.iloc[5, 1:])
     assert legend_of(ax)[0] == "Rearranged\n80% intervals"
 
