@@ -109,18 +109,22 @@ class Design:
         >>> design.align("firm", "cluster")
         array([7, 9])
         """
-        if self._was_pickled and isinstance(values, str) and values not in self._data:
-            raise InputError(
-                f"A pickled fit holds only the columns of its formula, and {values!r} is not one. "
-                f"Give {what} as an array, such as data[{values!r}].to_numpy()."
-            )
-        column = per_row(values, what, self._data, self._kept)
+        column = self.per_row(values, what)
         if (missing := column.isna().to_numpy()).any():
             raise InputError(
                 f"{what} is missing in {row_name(self.index, missing)}. "
                 "Fill it in, or leave that row out of the fit."
             )
         return column.to_numpy(copy=True)
+
+    def per_row(self, values: Any, what: str) -> pd.Series:
+        """As `align`, but a value may be missing, and keeps its type."""
+        if self._was_pickled and isinstance(values, str) and values not in self._data:
+            raise InputError(
+                f"A pickled fit holds only the columns of its formula, and {values!r} is not one. "
+                f"Give {what} as an array, such as data[{values!r}].to_numpy()."
+            )
+        return per_row(values, what, self._data, self._kept)
 
     def alignable(self, values: np.ndarray) -> tuple[np.ndarray, pd.Index]:
         """Return values of the kept rows with labels that pandas can align with the data.

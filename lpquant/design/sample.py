@@ -48,7 +48,7 @@ def take_sample(model: Terms, evaluator: Evaluator, weights: Any, subset: Any = 
     values = evaluator.variables(model.variables)
     y = quantities(evaluator, model.response, values[model.response.text])
     chosen = None if subset is None else chosen_rows(subset, evaluator)
-    w = None if weights is None else _read_weights(weights, frame, chosen)
+    w = None if weights is None else read_weights(weights, frame, chosen)
 
     absorbed = read_groupings(model.absorbed, evaluator)
     others: dict[str, Value] = {f"| {own.name}": Factor(own.codes, ()) for own in absorbed}
@@ -124,7 +124,7 @@ def unusable_rows(
     return absent if absent.any() else None
 
 
-def _read_weights(weights: Any, frame: pd.DataFrame, chosen: np.ndarray | None) -> np.ndarray:
+def read_weights(weights: Any, frame: pd.DataFrame, chosen: np.ndarray | None) -> np.ndarray:
     value = read_column(per_row(weights, "weights", frame, None), "weights")
     if isinstance(value, Factor):
         refuse_numbers_as_text(

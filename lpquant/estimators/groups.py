@@ -21,7 +21,7 @@ from lpquant.inputs.arrays import as_taus, rows_that_count
 from lpquant.inputs.group_designs import Batch, Failure, Grouped
 from lpquant.inputs.model import Model
 from lpquant.results.exhibits import about_groups
-from lpquant.results.summary import COLUMNS
+from lpquant.results.quantities import COLUMNS
 from lpquant.results.term_choice import formula_terms
 from lpquant.runtime.floats import Indices
 from lpquant.runtime.progress import Progress

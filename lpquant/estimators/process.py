@@ -19,6 +19,7 @@ from lpquant.report import Table, plot_coefficients
 from lpquant.results.plots import weighting_note
 from lpquant.results.prediction import Predictor
 from lpquant.results.protocol import Estimate
+from lpquant.results.responses import process_centile
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.dense.process import Process, check_size, solve_process
@@ -167,6 +168,18 @@ class QuantileProcess:
         ends = starts.assign(tau=np.nextafter(starts["tau_end"], 0.0))
         steps, note = pd.concat([starts, ends]), weighting_note(self.model)
         return plot_coefficients(steps, terms=terms, color=color, note=note, ax=ax)
+
+    def centile(self, data: Any = None) -> pd.Series:
+        """The share of tau at which each row's quantile lies below its response. Ties count half.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> process = lq.rq_process("y ~ 1", {"y": [3.0, 1.0, 3.0, 7.0]})
+        >>> process.centile({"y": [0, 2, 3, 9]}).tolist()
+        [0.0, 0.25, 0.5, 1.0]
+        """
+        return process_centile(self.model, self._process.knots, self._process.coef, data)
 
     def save(self, path: Any) -> None:
         """Refuse: neighbouring planes of the process meet in the rows of the data."""

@@ -141,6 +141,15 @@ class Covariance:
     replicates: int | None = None
     intervals: Floats | None = None
 
+    @property
+    def se(self) -> str:
+        """The method, or "auto" if that differs between the fits."""
+        return self.methods[0] if len(set(self.methods)) == 1 else "auto"
+
+    def at(self, k: int) -> "Covariance":
+        """That of the k-th fit alone."""
+        return replace(self, variances=[self.variances[k]], methods=[self.methods[k]], bridge=None)
+
     def of(self, contrasts: Floats, fixed: str, tests: bool) -> "Covariance":
         """As `Variance.of`, at every fit."""
         return replace(self, variances=[own.of(contrasts, fixed, tests) for own in self.variances])

@@ -46,7 +46,7 @@ class TermNames:
             close = difflib.get_close_matches(name[:200], self.terms, n=1)
             listed = ", ".join(self.terms[:12]) + (", ..." if len(self.terms) > 12 else "")
             hint = f"Did you mean {close[0]!r}?" if close else f"The terms are {listed}."
-            raise InputError(f"{where} names {_quoted(name)}, which is not a term. {hint}")
+            raise InputError(f"{where} names {quoted(name)}, which is not a term. {hint}")
         return found[0]
 
     def starting_at(self, text: str, start: int) -> str | None:
@@ -80,7 +80,7 @@ def _bare(name: str) -> str:
     return ["", *_growing_bare(name)][-1]
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
 
 
@@ -94,8 +94,8 @@ def parse_constraint(text: str, names: TermNames) -> list[tuple[str, Floats, flo
     """
     if len(text) > LONGEST_TEXT:
         raise InputError(f"A constraint has over {LONGEST_TEXT:,} characters. Pass (R, r) instead.")
-    where = f"The constraint {_quoted(text)}"
-    tokens, cuts = _tokens(text, names, where)
+    where = f"The constraint {quoted(text)}"
+    tokens, cuts = tokenize(text, names, where, _EXAMPLE)
     try:
         with np.errstate(all="ignore"):
             tree = ast.parse(" ".join(tokens), mode="eval").body
@@ -123,14 +123,23 @@ def parse_constraint(text: str, names: TermNames) -> list[tuple[str, Floats, flo
     return rows
 
 
-def _tokens(text: str, names: TermNames, where: str) -> tuple[list[str], list[tuple[int, int]]]:
-    """The text as Python's tokens, with b0, b1, ... for terms, and where its comparisons stand."""
+def tokenize(
+    text: str, names: TermNames, where: str, example: str, extra: re.Pattern[str] | None = None
+) -> tuple[list[str], list[tuple[int, int]]]:
+    """The text as Python's tokens, with b0, b1, ... for terms, and where its comparisons stand.
+
+    What `extra` matches is passed on as it is.
+    """
     tokens, cuts, place = [], [], 0
     while place < len(text):
         if text[place].isspace():
             place += 1
             continue
         name, token = names.starting_at(text, place), _TOKEN.match(text, place)
+        if extra and (own := extra.match(text, place)) and len(own[0]) > len(name or ""):
+            tokens.append(own[0])
+            place = own.end()
+            continue
         if token is not None and (name is None or token.end() > place + len(name)):
             place = token.end()
             if token["number"]:
@@ -145,7 +154,7 @@ def _tokens(text: str, names: TermNames, where: str) -> tuple[list[str], list[tu
         if name is None:
             word = _WORD.match(text, place)
             if word is None or word[0][0].isdigit():
-                raise InputError(f"{where} cannot be read at {text[place:][:20]!r}. {_EXAMPLE}")
+                raise InputError(f"{where} cannot be read at {text[place:][:20]!r}. {example}")
             name = word[0]
         tokens.append(f"b{names.column(name, where)}")
         place += len(name)

@@ -7,6 +7,8 @@ from lpquant.results.protocol import Estimate
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lpquant.results.quantities import Quantities
+    from lpquant.results.result import Result
     from lpquant.results.summary import Summary
 
 
@@ -134,6 +136,143 @@ class Fit(Estimate):
         return predict(
             self, newdata, interval=interval, level=level, rearrange=rearrange, **options
         )
+
+    def test(self, *hypotheses: Any, joint: bool = False, **options: Any) -> "Result":
+        """Test that several equalities hold together, by Wald's F.
+
+        Parameters
+        ----------
+        *hypotheses : str
+            Such as "a = b = 0", "a / b = 2" or, across tau, "a[0.9] = a[0.1]". An expression
+            alone is tested against 0, and the name of a factor or a spline tests all its terms.
+        joint : bool
+            For several tau: one test that they hold at every tau, in place of one at each.
+        se, cluster, **options
+            As in ``summary``.
+
+        Returns
+        -------
+        Result
+            Its table has ``statistic``, ``df_num``, ``df_den`` and ``p_value``.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fits = lq.rq("foodexp ~ income", lq.datasets.engel(), tau=[0.25, 0.75])
+        >>> fits.test("income[0.25] = income[0.75]").table["statistic"].round(2).tolist()
+        [30.89]
+        """
+        from lpquant.results.hypotheses import joint_test
+
+        return joint_test(self, hypotheses, joint, options)
+
+    def contrast(self, *expressions: Any, **options: Any) -> "Quantities":
+        """Estimate functions of the coefficients, with errors by the delta method.
+
+        Parameters
+        ----------
+        *expressions : str, or dict from labels to str
+            Such as "a - 2*b", "exp(a) - 1" or, across tau, "a[0.9] - a[0.1]".
+        se, level, cluster, **options
+            As in ``summary``.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fit = lq.rq("foodexp ~ income", lq.datasets.engel())
+        >>> fit.contrast("(Intercept) + 1000 * income").table.iloc[0, :2].round(1).tolist()
+        [641.7, 11.1]
+        """
+        from lpquant.results.quantities import contrast
+
+        return contrast(self, expressions, options)
+
+    def margins(
+        self,
+        *variables: Any,
+        at: Any = None,
+        by: Any = None,
+        newdata: Any = None,
+        weights: Any = None,
+        **options: Any,
+    ) -> "Quantities":
+        """Average each variable's effect over the rows, through all the terms that use it.
+
+        Parameters
+        ----------
+        *variables : str, or dict from a name to the values to compare
+            Columns of the data; by default all. A number has a slope, and each level of a factor
+            is compared with the first.
+        at : dict, optional
+            Values to put in every row first. Lists give an effect for each combination.
+        by : str, list of str, Series or array, optional
+            Average within these groups.
+        newdata : DataFrame, optional
+            The rows to average over. The default is those of the fit.
+        weights : str, Series, array or False, optional
+            For the average. The fit's own rows have the fit's weights, unless this is False.
+        se, level, cluster, **options
+            As in ``summary``.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fit = lq.rq("foodexp ~ log(income)", lq.datasets.engel())
+        >>> fit.margins("income", at={"income": [500, 1000]}).table["estimate"].round(2).tolist()
+        [1.0, 0.5]
+        """
+        from lpquant.results.margins import margins
+
+        return margins(self, variables, at, by, newdata, weights, options)
+
+    def centile(self, data: Any = None, y: Any = None) -> "pd.Series":
+        """The tau at which each row's response lies among its fitted quantiles.
+
+        It is linear between them, once they are put in order. It is 0 below the lowest and 1
+        above the highest, where the fits do not say how far out the row is.
+
+        Parameters
+        ----------
+        data : DataFrame or dict of columns, optional
+            With the response. The default is the rows of the fit.
+        y : array, optional
+            For a fit from arrays, the response to the matrix `data`.
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> fits = lq.rq("foodexp ~ income", lq.datasets.engel(), tau=[0.1, 0.5, 0.9])
+        >>> fits.centile({"income": 1000, "foodexp": [400, 600, 900]}).round(2).tolist()
+        [0.0, 0.37, 1.0]
+        """
+        from lpquant.results.responses import centile
+
+        return centile(self, data, y)
+
+    def score(self, data: Any = None, y: Any = None, *, weights: Any = None) -> Any:
+        """The mean check loss on these rows, or for least squares the mean squared error.
+
+        Parameters
+        ----------
+        data, y
+            As in ``centile``. A row with a missing value is left out.
+        weights : str, Series or array, optional
+            The fit's own rows have the fit's weights by default, and other rows none.
+
+        Returns
+        -------
+        float, or for several tau a Series
+
+        Examples
+        --------
+        >>> import lpquant as lq
+        >>> engel = lq.datasets.engel()
+        >>> round(lq.rq("foodexp ~ income", engel[:200]).score(engel[200:]), 2)
+        30.25
+        """
+        from lpquant.results.responses import score
+
+        return score(self, data, y, weights)
 
     def save(self, path: Any, *, errors: bool = True, **options: Any) -> None:
         """Write the model to a JSON file that `load` reads. It holds no row of the data.

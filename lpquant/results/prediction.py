@@ -1,7 +1,7 @@
 """Predictions on new data, with confidence intervals."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -91,7 +91,7 @@ class Predictor:
     def _margins(self, X: Floats, k: int) -> Floats:
         """Half the width of each interval of the k-th fit, by the delta method."""
         assert self.covariance is not None
-        one = replace(self.covariance, variances=[self.covariance.variances[k]])
+        one = self.covariance.at(k)
         if self.predict_rows is not Estimate.predict_rows:
             scales = np.nan_to_num(one.std_errors(np.eye(self.coefs.shape[1]))[0])
             X = gradients(partial(self.predict_rows, X), self.coefs[k], scales)

@@ -120,6 +120,8 @@ def map_rows(fit: Estimate, function: OfRows, newdata: Any = None, weightless: b
 
 def place_of(fit: Estimate, tau: Any) -> int:
     """Which of the fits is at this tau."""
+    if not fit.taus:
+        raise NoSuchTau("A fit of the mean has no tau.")
     if isinstance(tau, Real) and 0 < tau < 1:  # type: ignore[operator]
         k = int(np.abs(np.subtract(fit.taus, float(tau))).argmin())
         if math.isclose(fit.taus[k], tau):

@@ -131,13 +131,11 @@ class SavedFit(Fit):
     def __getitem__(self, tau: float) -> "SavedFit":
         if not self.several:
             raise InputError("This model has one fit only, so there is none to pick by tau.")
-        k, one, joint = place_of(self, tau), copy(self), self._covariance
+        k, one = place_of(self, tau), copy(self)
         own = slice(k, k + 1)
         one.taus, one.coefs, one.several = self.taus[own], self.coefs[own], False
         one._measures, one._quality = self._measures[own], ""
-        one._covariance = replace(
-            joint, variances=joint.variances[own], methods=joint.methods[own], bridge=None
-        )
+        one._covariance = self._covariance.at(k)
         return one
 
     def __iter__(self) -> Any:

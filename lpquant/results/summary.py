@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
 from lpquant.errors import InputError
-from lpquant.inference.bands import critical_value, uniform_critical_value
+from lpquant.inference.bands import uniform_critical_value
 from lpquant.inference.covariance import Covariance, row_lengths
 from lpquant.inference.methods import check_draws, check_level
 from lpquant.results.crossings import ADVICE_ON_CROSSINGS, crossing_note
+from lpquant.results.hypotheses import joint_test
+from lpquant.results.margins import margins
 from lpquant.results.plots import plot_summary
 from lpquant.results.protocol import (
     Estimate,
@@ -21,11 +22,11 @@ from lpquant.results.protocol import (
     place_of,
     title_of,
 )
+from lpquant.results.quantities import COLUMNS, Quantities, contrast, describe_intervals, t_tests
 from lpquant.results.result import Result
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 
-COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
 _MOST_TERMS_NAMED = 5
 
 
@@ -47,10 +48,16 @@ class Summary(Result):
         What was summarised, and the clusters as they were given.
     """
 
-    def __init__(self, fit: Estimate, cluster: Any, covariance: Covariance, level: float) -> None:
+    def __init__(
+        self,
+        fit: Estimate,
+        cluster: Any,
+        covariance: Covariance,
+        level: float,
+        options: dict[str, Any],
+    ) -> None:
         self.fit, self.cluster, self.covariance, self.level = fit, cluster, covariance, level
-        self.se = covariance.methods[0] if len(set(covariance.methods)) == 1 else "auto"
-        self.df = covariance.df
+        self.se, self.df, self._options = covariance.se, covariance.df, options
         self._terms, self._each = _term_index(fit.model.terms).copy(), np.eye(fit.coefs.shape[1])
         errors, self._dfs = covariance.std_errors(self._each), covariance.dfs(self._each)
         values = t_tests(fit.coefs, errors, self._dfs, level)
@@ -63,7 +70,8 @@ class Summary(Result):
         table = pd.DataFrame(values.reshape(-1, len(COLUMNS)), self._index(), COLUMNS)
         rows = ". ".join(filter(None, [fit.model.describe_rows(), fit.optimum]))
         method = f"Standard errors: {covariance.description}"
-        super().__init__(table, [title_of(fit), rows, method, self._intervals(self._dfs)], notes)
+        intervals = describe_intervals(covariance, self._dfs, level)
+        super().__init__(table, [title_of(fit), rows, method, intervals], notes)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled fit has no column of clusters, and a Series of them has the user's index."""
@@ -126,7 +134,7 @@ class Summary(Result):
         notes = list(self.notes)
         if missing := self._name_missing(errors):
             notes.insert(0, f"{missing}: the difference has no variance that can be estimated.")
-        heading = [title, *self.heading[1:-1], self._intervals(dfs)]
+        heading = [title, *self.heading[1:-1], describe_intervals(self.covariance, dfs, self.level)]
         return Result(pd.DataFrame(values, self._terms, COLUMNS), heading, notes)
 
     @one_blas_thread
@@ -159,10 +167,32 @@ class Summary(Result):
         ]
         table = self.table[["estimate", "std_error"]].copy()
         table["critical_value"] = np.tile(critical, len(self.fit.taus))
-        margins = table["critical_value"] * table["std_error"]
-        table["conf_low"], table["conf_high"] = (table["estimate"] + s * margins for s in (-1, 1))
+        reach = table["critical_value"] * table["std_error"]
+        table["conf_low"], table["conf_high"] = (table["estimate"] + s * reach for s in (-1, 1))
         bands = f"Bands: {100 * self.level:g}% for each term, over all values of tau at once"
         return Result(table, [*self.heading[:-1], bands], self.notes)
+
+    def test(self, *hypotheses: Any, joint: bool = False) -> Result:
+        """As ``fit.test`` with this summary's options. A bootstrap is not run again."""
+        options = {**self._options, "cluster": self.cluster}
+        return joint_test(self.fit, hypotheses, joint, options, self.covariance)
+
+    def contrast(self, *expressions: Any) -> Quantities:
+        """As ``fit.contrast``, with this summary's errors and level."""
+        options = {"se": self.se, "level": self.level}
+        return contrast(self.fit, expressions, options, self.covariance)
+
+    def margins(
+        self,
+        *variables: Any,
+        at: Any = None,
+        by: Any = None,
+        newdata: Any = None,
+        weights: Any = None,
+    ) -> Quantities:
+        """As ``fit.margins``, with this summary's errors and level."""
+        options = {"se": self.se, "level": self.level}
+        return margins(self.fit, variables, at, by, newdata, weights, options, self.covariance)
 
     def save(self, path: Any) -> None:
         """Save the fit with these standard errors. See ``fit.save``."""
@@ -174,13 +204,6 @@ class Summary(Result):
         if not self.fit.several:
             return self._terms
         return pd.MultiIndex.from_product([self.fit.taus, self._terms], names=["tau", "term"])
-
-    def _intervals(self, dfs: Floats) -> str:
-        if self.covariance.description == "none":
-            return "Intervals: none"
-        counts = " to ".join(dict.fromkeys(f"{df:,.0f}" for df in (dfs.min(), dfs.max())))
-        effective = "effective " * bool(dfs.min() < self.df - 0.5)
-        return f"Intervals: {100 * self.level:g}%, t on {counts} {effective}degrees of freedom"
 
     def _name_missing(self, errors: Floats) -> str | None:
         missing = np.flatnonzero(np.isnan(errors))
@@ -208,7 +231,8 @@ def summarize(
 ) -> Summary:
     """What ``fit.summary()`` runs, for any kind of fit. The options are described there."""
     level = check_level(level)
-    return Summary(fit, cluster, covariance_of(fit, se, cluster, level=level, **options), level)
+    covariance = covariance_of(fit, se, cluster, level=level, **options)
+    return Summary(fit, cluster, covariance, level, {"se": se, **options})
 
 
 @lru_cache(maxsize=1)
@@ -220,11 +244,3 @@ def _term_index(terms: tuple[str, ...]) -> pd.Index:
 def as_robust(se: str | None) -> str:
     """The method for least squares that assumes no more than this one for quantiles."""
     return se if se in ("iid", "cluster") else "auto"
-
-
-def t_tests(estimates: Floats, errors: Floats, dfs: Floats, level: float) -> Floats:
-    """The values of `COLUMNS`, along a new last axis."""
-    statistics, margins = estimates / errors, critical_value(dfs, level) * errors
-    p_values = 2 * stdtr(dfs, -np.abs(statistics))
-    columns = [estimates, errors, statistics, p_values, estimates - margins, estimates + margins]
-    return np.stack(columns, axis=-1)
