@@ -23,6 +23,7 @@ from lpquant.design.layout import fill
 from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
+from lpquant.design.syntax import refuse_column_as_comment
 from lpquant.design.terms import Terms, expand, has_dot, names_in
 from lpquant.design.values import is_missing
 from lpquant.errors import FormulaError, InputError
@@ -204,6 +205,7 @@ def bind(
         spelt = (spelling.get(name, name) for name in map(str, frame.columns))
         others = tuple(name for name in spelt if name != weight_column)
     model = expand(formula, others)
+    refuse_column_as_comment(formula, frame.columns)
     if model.absorbed and not absorb:
         raise FormulaError(
             "Effects after a | are absorbed only by rq, ols, mmqr, compare and check, on data in "

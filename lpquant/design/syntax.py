@@ -5,8 +5,9 @@ see only operators and placeholders. A name is only ever looked up.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from lpquant.design.advice import for_stata_prefix
 from lpquant.design.labels import number_text, quoted_name, quoted_text
@@ -30,7 +31,10 @@ _TOKEN = re.compile(
     |(?P<other>.)""",
     re.VERBOSE,
 )
-_MORE_TERMS = re.compile(r"#+\s*(?:[(`]|[\w.]+(?:\(|\s*(?:$|[-+*/:^#|)])))")
+# What would follow Stata's # rather than a comment's: a call, or a name that ends a term.
+_NAME_THEN_TERMS = r"([\w.]+)[ \t]*(?:$|[-+*/:^#|)])"
+_MORE_TERMS = re.compile(rf"#+\s*[\w.]+\(|#+\s*`|#(?! )#*\s*(?:\(|{_NAME_THEN_TERMS})")
+_SPACED_HASH = re.compile(rf"(?m)^[^#\n]*[\w)`] # {_NAME_THEN_TERMS}")
 _STARTS_OPERAND = {"open", "keyword", "number", "name", "text"}
 _HINTS = {
     "$": "Name the column alone, as in income for data$income.",
@@ -170,11 +174,22 @@ def _refuse_stata_interaction(comment: re.Match[str]) -> None:
     line = comment.string[: comment.start()].rpartition("\n")[2]
     set_off = line.endswith(("  ", "\t")) and comment[0].startswith("# ")
     if line.strip() and not set_off and (line == line.rstrip() or _MORE_TERMS.match(comment[0])):
-        raise FormulaError(
-            f"The formula has a # after {_tail(line)!r}. Write Stata's a##b as a*b, and a#b as "
-            "a:b, with factor() around categories. Put a name that holds # in backticks, and two "
-            "spaces before a comment."
-        )
+        raise _stata_interaction(line)
+
+
+def refuse_column_as_comment(formula: str, columns: Container[Any]) -> None:
+    """In `a # b`, only the data can tell whether b is a variable or a remark."""
+    for found in _SPACED_HASH.finditer(formula) if "#" in formula else ():
+        if found[1] in columns or found[1].partition(".")[2] in columns:
+            raise _stata_interaction(found[0].partition("#")[0])
+
+
+def _stata_interaction(before: str) -> FormulaError:
+    return FormulaError(
+        f"The formula has a # after {_tail(before)!r}. Write Stata's a##b as a*b, and a#b as a:b, "
+        "with factor() around categories. Put a name that holds # in backticks, and two spaces "
+        "before a comment."
+    )
 
 
 def _fits(kind: str | None, text: str, group: Group, wants_operand: bool) -> bool:

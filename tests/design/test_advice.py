@@ -124,3 +124,9 @@ def test_misplaced_arguments(data, call, home):
     with pytest.raises(InputError, match=re.escape(home)) as caught:
         call(data)
     assert isinstance(caught.value, TypeError)
+
+
+@pytest.mark.parametrize("comment", ["note", "todo: more", "(in dollars)", "x and no more"])
+def test_a_comment_that_is_no_term_is_a_comment(comment):
+    fit = lq.rq(f"y ~ x # {comment}", lq.datasets.simulated_line())
+    assert list(fit.coef.index) == ["(Intercept)", "x"]
