@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from lpquant import __version__
-from lpquant.cli import check, compare, fit
+from lpquant.cli import check, compare, fit, predict
 from lpquant.cli.flags import GroupedHelp, with_groups
 from lpquant.cli.interrupts import end_soon_after_ctrl_c
 from lpquant.cli.output import say
@@ -27,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (fit, compare, check):
+for module in (fit, predict, compare, check):
     name = module.__name__.rpartition(".")[2]
     app.command(name, cls=GroupedHelp, epilog=module.EXAMPLES)(with_groups(module.run))
 

@@ -7,7 +7,7 @@ from typer import Exit
 from lpquant.cli import options
 from lpquant.cli.flags import Flag, Given, Group
 from lpquant.cli.inputs import load, needs
-from lpquant.cli.output import show
+from lpquant.cli.output import prepare_output, show
 from lpquant.errors import InputError
 
 EXAMPLES = """
@@ -38,7 +38,7 @@ def run(
     formula: options.Formula,
     against: Annotated[Given, AGAINST],
     for_r: Annotated[Given, FOR_R],
-    model: Annotated[Given, options.MODEL.only("tau", "weights")],
+    model: Annotated[Given, options.MODEL.only("tau", "weights", "subset")],
     output: Annotated[Given, options.OUTPUT],
     reading: Annotated[Given, options.ONE_FILE],
 ) -> None:
@@ -52,6 +52,7 @@ def run(
         raise InputError("Give either --coef, to check coefficients, or --with-r, to run R.")
     if "coef" in against:
         for_r.refuse("without --with-r")
+    prepare_output(output, [file, against.get("coef", file)])
     data = load(file, needs(formula, model), reading)
     verdict: Any = (
         validation.check(formula, data, against["coef"], **{"tau": None} | model)

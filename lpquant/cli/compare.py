@@ -5,7 +5,7 @@ from typing import Annotated
 from lpquant.cli import options
 from lpquant.cli.flags import Given
 from lpquant.cli.inputs import load, needs
-from lpquant.cli.output import dropped_rows, prepare_plot, show
+from lpquant.cli.output import dropped_rows, prepare_output, prepare_plot, show
 
 EXAMPLES = """
   lpquant compare simulated_line "y ~ x" --plot comparison.png
@@ -15,7 +15,7 @@ EXAMPLES = """
 def run(
     file: options.File,
     formula: options.Formula,
-    model: Annotated[Given, options.MODEL.only("tau", "weights")],
+    model: Annotated[Given, options.MODEL.only("tau", "weights", "subset")],
     output: Annotated[Given, options.OUTPUT],
     plot: Annotated[Given, options.PLOT.only("path", "x")],
     reading: Annotated[Given, options.ONE_FILE],
@@ -28,6 +28,7 @@ def run(
     from lpquant.report import save_figure
 
     figure = prepare_plot(plot)
+    prepare_output(output, [file], figure)
     result = comparison.compare(formula, load(file, needs(formula, model), reading), **model)
     try:
         show(result, output, dropped_rows(result.dropped))

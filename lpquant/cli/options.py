@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from lpquant.cli import values
 from lpquant.cli.flags import Flag, Group, named
-from lpquant.cli.values import parse_taus, terms_and_labels
 
 Format = StrEnum("Format", ["text", "csv", "json", "markdown", "latex", "html"])
 Kind = StrEnum("Kind", ["curves", "coefficients", "fitted"])
@@ -41,9 +41,16 @@ MODEL = Group(
         "LIST",
         "Quantiles: 0.1,0.5,0.9 or FROM:TO:STEP.",
         names="--tau -t",
-        read=parse_taus,
+        read=values.parse_taus,
     ),
     weights=Flag(str, "COLUMN", "The column of weights.", numbers=named),
+    subset=Flag(
+        str,
+        "CONDITION",
+        """Fit only these rows, as in "age >= 18 & state == 'NY'".""",
+        numbers=values.numbers_in_condition,
+        labels=values.labels_in_condition,
+    ),
     by=Flag(
         list[str],
         "COLUMN",
@@ -72,10 +79,10 @@ ERRORS = Group(
         "NAME",
         "auto (the default) takes nid where enough rows stand behind every coefficient, and "
         "pooled elsewhere. nid lets the errors' spread differ by row, and estimates each row's "
-        "density from fits at two nearby quantiles. pooled shares that estimate among rows, for "
-        "small samples, rare levels and far tails. ker estimates it with a kernel on the "
-        "residuals. iid assumes one distribution for all errors. rank gives intervals alone, by "
-        "inverting a rank test. boot is the bootstrap.",
+        "density from fits at two nearby quantiles. pooled estimates it from all rows together, "
+        "which suits small samples, rare levels and far tails. ker uses a kernel on the residuals. "
+        "iid assumes one distribution for all errors. rank gives intervals alone, by inverting a "
+        "rank test. boot is the bootstrap.",
     ),
     level=Flag(float, "NUMBER", "The confidence level. The default is 0.95."),
     cluster=Flag(str, "COLUMN", "Cluster the standard errors.", labels=named),
@@ -97,6 +104,35 @@ ERRORS = Group(
     seed=Flag(int, "N", "For --se boot. The default is 0."),
 )
 
+QUESTIONS = Group(
+    "Tests and effects",
+    test=Flag(
+        list[str],
+        "TEXT",
+        'Test "a = b", "a[0.9] = a[0.1]" or a whole factor. Repeat it for one joint test.',
+    ),
+    equal_slopes=Flag(bool, "", "Test that the slopes are the same at every quantile."),
+    contrast=Flag(list[str], "TEXT", 'Estimate "a - 2*b" or "-a / (2*b)". May be repeated.'),
+    margins=Flag(
+        list[str],
+        "COLUMN",
+        "Its average effect, through all the terms that use it. May be repeated.",
+    ),
+    at=Flag(
+        list[str],
+        "COLUMN=LIST",
+        "For --margins: at these values, as in age=30,40. May be repeated.",
+        read=values.settings,
+    ),
+    by=Flag(
+        list[str],
+        "COLUMN",
+        "For --margins: average within these groups. May be repeated.",
+        names="--margins-by",
+        labels=named,
+    ),
+)
+
 OUTPUT = Group(
     "Output",
     format=Flag(
@@ -105,6 +141,16 @@ OUTPUT = Group(
         "text (the default), markdown, latex, html, csv or json.",
         names="--format -f",
     ),
+    output=Flag(
+        Path,
+        "OUT",
+        "Write to this file. Its ending, such as .csv or .tex, sets the format.",
+        names="--output -o",
+    ),
+)
+SAVE = Group(
+    OUTPUT.heading,
+    save=Flag(Path, "MODEL", "Save the model as JSON, for lpquant predict. It holds no rows."),
 )
 
 PAPER = Group(
@@ -113,6 +159,9 @@ PAPER = Group(
     stars=Flag(bool, "", "Mark p < 0.1, 0.05 and 0.01."),
     decimals=Flag(int, "N", "The decimal places to show."),
     title=Flag(str, "TEXT", "The caption."),
+    layout=Flag(
+        bool, "", "Run the quantiles down the rows.", names="--long", read=lambda _: "long"
+    ),
 )
 
 TERMS = Group(
@@ -122,9 +171,15 @@ TERMS = Group(
         "NAME",
         'Show this term; "NAME as LABEL" renames it. May be repeated.',
         names="--term",
-        read=terms_and_labels,
+        read=values.terms_and_labels,
     ),
-    omit=Flag(list[str], "NAME", "Leave this term out. May be repeated."),
+    omit=Flag(
+        list[str],
+        "NAME",
+        'Leave this term out; "NAME as LABEL" names its Yes/No row. May be repeated.',
+        read=values.terms_and_labels,
+    ),
+    latex_labels=Flag(bool, "", "The labels and the title are LaTeX, and may hold maths."),
     ols_se=Flag(str, "NAME", "The standard errors of OLS, such as robust."),
 )
 
@@ -137,6 +192,13 @@ PLOT = Group(
         "COLUMN",
         "Plot curves along this column, the others at their median.",
         names="--plot-x",
+    ),
+    interval=Flag(bool, "", "Shade the curves' confidence bands.", names="--plot-interval"),
+    rearrange=Flag(
+        bool, "", "Sort the curves, so that they cannot cross.", names="--plot-rearrange"
+    ),
+    uniform=Flag(
+        bool, "", "Coefficients' bands that hold at every quantile at once.", names="--plot-uniform"
     ),
 )
 

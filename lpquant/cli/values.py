@@ -40,3 +40,41 @@ def _expand(part: str, whole: str) -> list[float]:
 def terms_and_labels(texts: list[str]) -> dict[str, str | None]:
     """Each "NAME" or "NAME as LABEL"."""
     return {term: label or None for term, _, label in (text.partition(" as ") for text in texts)}
+
+
+def settings(texts: list[str]) -> dict[str, list[float | str]]:
+    """Each "COLUMN=VALUE,VALUE". A value is a number if it reads as one, and quotes keep it text.
+
+    Examples
+    --------
+    >>> settings(["age=30,40", "zip='007'"])
+    {'age': [30.0, 40.0], 'zip': ['007']}
+    """
+    found: dict[str, list[float | str]] = {}
+    for text in texts:
+        name, _, values = map(str.strip, text.partition("="))
+        if not (name and values):
+            raise InputError(f"Cannot read {text!r}. Write COLUMN=VALUE, as in age=30,40.")
+        found.setdefault(name, []).extend(map(_number_or_text, values.split(",")))
+    return found
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip().strip("'\"")
+
+
+def numbers_in_condition(text: str) -> list[str]:
+    """The columns of a --subset, but for those that it only compares with text."""
+    from lpquant.design.subset import subset_columns
+
+    return [name for name in subset_columns(text) if name not in labels_in_condition(text)]
+
+
+def labels_in_condition(text: str) -> tuple[str, ...]:
+    """The columns that a --subset only compares with text."""
+    from lpquant.design import factor_columns
+
+    return factor_columns(f"y ~ I({text})")

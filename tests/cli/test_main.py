@@ -38,8 +38,19 @@ FIT = "fit engel 'foodexp ~ income'"
         (f"{FIT} --omit income", "--omit does not apply"),
         (f"{FIT} --term income --plot a.png --plot-kind fitted", "--term does not apply"),
         (f"{FIT} --paper --term age", "no term 'age'"),
-        (f"{FIT} --by income --plot out.png", "--plot does not apply"),
+        (f"{FIT} --by income --plot a.png --plot-x income", "--plot-x does not apply"),
         (f"{FIT} --scheduler tcp://127.0.0.1:1", "--scheduler does not apply"),
+        (f"{FIT} --output a.xlsx", "or give --format"),
+        (f"{FIT} --output no/a.csv", "no folder"),
+        (f"{FIT} --output a.json --save ./a.json", "also reads or writes"),
+        (f"{FIT} --subset 'income >'", "cannot be read"),
+        (f"{FIT} --at income=1", "--at does not apply"),
+        (f"{FIT} --margins income --at income", "COLUMN=VALUE"),
+        (f"{FIT} --equal-slopes", "several quantiles"),
+        (f"{FIT} --test income --margins income -f csv", "one table"),
+        (f"{FIT} --by income --save a.json", "--save does not apply"),
+        ("predict none.json engel", "none.json"),
+        ("predict none.json engel --level 0.9", "--level does not apply"),
         ("compare engel 'foodexp ~ income' --weights w", "'w'"),
         ("check engel 'foodexp ~ income'", "--coef"),
         ("check engel 'foodexp ~ income' --coef 1,2 --se iid", "--se does not apply"),
@@ -82,7 +93,11 @@ def test_no_header(run, line):
 
 def test_version_and_help(run):
     assert run("--version").out == f"lpquant {lq.__version__}\n"
-    assert all(command in run("").out for command in ("fit", "compare", "check"))
+    assert all(command in run("").out for command in ("fit", "predict", "compare", "check"))
+    sections = run("fit --help").out.split("\n\n")
+    (errors,) = (text for text in sections if text.startswith("Standard errors:"))
+    assert all(word in errors for word in ("--cluster", "pooled", "wxy"))
+    assert sections[-1].startswith("Examples:")
 
 
 def test_compare(run):
