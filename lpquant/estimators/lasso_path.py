@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar, Unpack
 
@@ -17,6 +18,7 @@ from lpquant.inputs.model import Model
 from lpquant.inputs.penalty import as_penalty
 from lpquant.inputs.row_options import RowOptions
 from lpquant.report import plot_path
+from lpquant.results.plots import weighting_note
 from lpquant.results.result import Result
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
@@ -92,13 +94,14 @@ class LassoPath(Result):
         'λ'
         """
         check_choice("kind", kind, ["coefficients", "score"])
+        draw = partial(plot_path, ax=ax, note=weighting_note(self.best.model))
         if kind == "coefficients":
             curves = self.coef.mul(self._spreads, axis=0)[self.factors.to_numpy() > 0.0].T
-            return plot_path(curves, self.lasso, "Effect of one standard deviation", ax=ax)
+            return draw(curves, self.lasso, "Effect of one standard deviation")
         if self._select == "bic":
-            return plot_path(self.table[["bic"]], self.lasso, "BIC", ax=ax)
+            return draw(self.table[["bic"]], self.lasso, "BIC")
         curves, errors = self.table[["cv_loss"]], self.table["cv_std_error"]
-        return plot_path(curves, self.lasso, "Check loss of held-out rows", errors, ax)
+        return draw(curves, self.lasso, "Check loss of held-out rows", errors)
 
 
 @explains_misplaced

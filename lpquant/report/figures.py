@@ -144,4 +144,13 @@ def add_legend(owner: Any, entries: Sequence[tuple[Artist, str]], **options: Any
 
 
 def _set_literally(text: Text, content: str) -> None:
+    if isinstance(content, Latex):
+        from matplotlib.mathtext import MathTextParser
+
+        try:  # Now, or it fails only when the figure is saved.
+            MathTextParser("path").parse(str(content))
+        except ValueError as error:
+            raise InputError(
+                f"matplotlib cannot set the maths in the label {content!r}."
+            ) from error
     text.set(text=one_line(str(content)), parse_math=isinstance(content, Latex), usetex=False)

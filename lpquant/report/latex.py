@@ -228,25 +228,28 @@ def _ems(text: str) -> float:
 
 def _on_the_point(numerals: dict[int, re.Match[str]]) -> tuple[dict[int, str], float]:
     """Each number padded with phantoms to one width, with its units digit in one place."""
-    sides = {row: _signs(numeral) for row, numeral in numerals.items()}
+    shapes = {row: _signs(numeral) for row, numeral in numerals.items()}
     widest: list[Counter[str]] = [Counter(), Counter()]
-    for own in sides.values():
-        widest = [most | signs for most, signs in zip(widest, own, strict=True)]
-    cells = {}
-    for row, own in sides.items():
-        left, right = (_phantom(most - signs) for most, signs in zip(widest, own, strict=True))
-        cells[row] = f"${left}{latex_numeral(numerals[row])}{right}$"
-    signs = (widest[0] + widest[1]).elements()
-    return cells, sum(_SIGNS[sign][1] for sign in signs)
+    for shape in (distinct := dict.fromkeys(shapes.values())):
+        widest = [most | Counter(side) for most, side in zip(widest, shape, strict=True)]
+    padding = {
+        shape: [_phantom(most - Counter(side)) for most, side in zip(widest, shape, strict=True)]
+        for shape in distinct
+    }
+    cells = {
+        row: f"${padding[shape][0]}{latex_numeral(numerals[row])}{padding[shape][1]}$"
+        for row, shape in shapes.items()
+    }
+    return cells, sum(_SIGNS[sign][1] for sign in (widest[0] + widest[1]).elements())
 
 
-def _signs(numeral: re.Match[str]) -> tuple[Counter[str], Counter[str]]:
+def _signs(numeral: re.Match[str]) -> tuple[str, str]:
     """The signs up to the units digit, and those after it."""
     whole, point, decimals = numeral["mantissa"].partition(".")
     left = (numeral["before"] + whole).replace("NaN", "0000").replace("Inf", "00").replace("<", "-")
     power = "e" + "9" * len(str(abs(int(numeral["exponent"])))) if numeral["exponent"] else ""
     right = point + "0" * len(decimals) + power + "(" * len(numeral["after"]) + numeral["stars"]
-    return Counter(re.sub("[0-9]", "0", left)), Counter(right)
+    return re.sub("[0-9]", "0", left), right
 
 
 def _phantom(signs: Counter[str]) -> str:

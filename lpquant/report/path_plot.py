@@ -10,12 +10,17 @@ _MOST_NAMED = 10  # As many as matplotlib has colours.
 
 
 def plot_path(
-    curves: pd.DataFrame, chosen: float, ylabel: str, errors: Any = None, ax: Any = None
+    curves: pd.DataFrame,
+    chosen: float,
+    ylabel: str,
+    errors: Any = None,
+    ax: Any = None,
+    note: str | None = None,
 ) -> Any:
     """Draw each column against the index, λ, which falls from left to right.
 
     The curves that are largest at the `chosen` λ are named, and the others are grey. `errors` adds
-    a band to the first.
+    a band to the first, and `note` heads the legend.
     """
     (ax,), sizes = panels(ax), curves.index.to_numpy()
     ranked = curves.loc[chosen].abs().sort_values(ascending=False, kind="stable")
@@ -33,5 +38,5 @@ def plot_path(
         ax.set_xscale("symlog", linthresh=sizes[sizes > 0.0].min(initial=sizes.max() or 1.0))
     ax.xaxis.set_inverted(True)
     label_axes(ax, "λ", ylabel, None)
-    add_legend(ax, entries)
+    add_legend(ax, entries, title=note)
     return ax

@@ -165,7 +165,7 @@ def _of_groups(name: str, frame: pd.DataFrame) -> Iterator[Exhibit]:
         yield Exhibit(
             f"{name}, {group}" if name else str(group),
             "Quantile regression",
-            rows.loc[:, "tau":"nobs"].drop(columns="nobs"),  # type: ignore[misc]
+            rows.loc[:, "tau":"nobs"].drop(columns="nobs").sort_values("tau", kind="stable"),  # type: ignore[misc]
             terms,
             about.get("formula", "").partition("~")[0].strip(),
             about.get("weights"),

@@ -268,8 +268,9 @@ def _long(
             row | {"column": (model, row["term"]), "term": place[row["column"]][1]}
             for row in records
         ]
-    cells.sort(key=lambda row: row["term"] == "OLS")
-    table = paper_table(pd.DataFrame(cells, dtype=object), feet, **style)
-    spans: list[Any] = list(table.body.columns)
-    body = table.body.set_axis([", ".join(filter(None, span)) for span in spans], axis=1)
-    return replace(table, body=body, spans=spans)
+    # The columns keep the models' order, though the rows go by tau, with least squares last.
+    columns = list(dict.fromkeys(row["column"] for row in cells))
+    tidy = pd.DataFrame(cells, dtype=object).sort_values("tau", kind="stable")
+    table = paper_table(tidy, feet, **style)
+    body = table.body[columns].set_axis([", ".join(filter(None, own)) for own in columns], axis=1)
+    return replace(table, body=body, spans=columns)
