@@ -15,6 +15,7 @@ from lpquant.inference.methods import check_level
 from lpquant.inputs.coefficient_text import Reader
 from lpquant.inputs.constraint_text import TermNames
 from lpquant.report import plot_coefficients
+from lpquant.results.plots import weighting_note
 from lpquant.results.protocol import (
     Estimate,
     caveat_of,
@@ -55,6 +56,7 @@ class Quantities(Result):
         """`gradients` are by quantity, fit and coefficient, and `estimates` by fit and quantity."""
         covariance, self.level = errors
         self.se, self._labels = covariance.se, labels
+        self._legend: dict[str, Any] = {"label": fit.label, "note": weighting_note(fit.model)}
         self._taus = () if across else fit.taus
         lost: Any
         defined: Any = np.isfinite(estimates) & np.isfinite(gradients).all(axis=2).T
@@ -104,7 +106,9 @@ class Quantities(Result):
         tidy = self.table.reset_index(drop=True).assign(
             tau=np.repeat(self._taus, len(titles)), term=titles * len(self._taus)
         )
-        return plot_coefficients(tidy, terms=terms, level=self.level, color=color, ax=ax)
+        return plot_coefficients(
+            tidy, terms=terms, level=self.level, color=color, ax=ax, **self._legend
+        )
 
 
 def _under_each(taus: Sequence[float], labels: pd.Index) -> pd.Index:
