@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import extending, types
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 
 from lpquant.runtime.kernel_cache import KernelCache
 
@@ -27,11 +29,34 @@ DESIGN = types.Array(REAL, 2, "A", readonly=True)
 _REORDER_SUMS = {"reassoc", "contract"}
 
 
+class Kernel(CPUDispatcher):
+    """A function with one signature. It is compiled, or read from the cache, when first needed."""
+
+    arguments: tuple[Any, ...]
+
+    def load(self) -> None:
+        with global_compiler_lock, announced_compile():
+            if self._can_compile:
+                self.compile(self.arguments)
+                self.disable_compile()
+
+    def _compile_for_args(self, *_: Any) -> "Kernel":
+        """Numba asks this on the first call from Python, and then calls what it returns."""
+        self.load()
+        return self
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba asks this when it compiles a caller."""
+        self.load()
+        return super().get_call_template(args, kws)
+
+
 def kernel(
     *arguments: Any, inner: bool = False, strict: bool = False
 ) -> Callable[[Function], Function]:
-    """Compile for one signature. `inner`: only kernels call it. `strict`: keep the rounding."""
+    """Make a `Kernel`. `inner`: only kernels call it. `strict`: keep the rounding."""
     options: dict[str, Any] = {
+        "nopython": True,
         "nogil": True,
         "error_model": "numpy",
         "fastmath": False if strict else _REORDER_SUMS,
@@ -39,15 +64,14 @@ def kernel(
         "no_cfunc_wrapper": True,
     }
 
-    def compile_function(function: Function) -> Function:
-        compiled = numba.njit(**options)(function)
+    def declare(function: Function) -> Function:
+        declared = Kernel(function, targetoptions=options)
+        declared.arguments = arguments
         with suppress(RuntimeError, OSError):  # There is no folder to write to, or no source.
-            compiled._cache = KernelCache(function)
-        compiled.compile(arguments)
-        compiled.disable_compile()
-        return cast(Function, compiled)
+            declared._cache = KernelCache(function)
+        return cast(Function, declared)
 
-    return compile_function
+    return declare
 
 
 def formula(function: Function) -> Function:
@@ -64,8 +88,8 @@ class _Notice(event.Listener):
     shown = False
 
     def on_start(self, _: event.Event) -> None:
-        if not self.shown:
-            self.shown = True
+        if not _Notice.shown:
+            _Notice.shown = True
             print(
                 "lpquant: compiling the solver for this machine (a few seconds, once).",
                 file=sys.stderr,
@@ -77,7 +101,7 @@ class _Notice(event.Listener):
 
 @contextmanager
 def announced_compile() -> Iterator[None]:
-    """Print one line if a kernel has to be compiled rather than loaded from the cache."""
+    """Print one line, once in a process, if a kernel has to be compiled rather than loaded from the cache."""
     collecting = gc.isenabled()
     gc.disable()  # Searching Numba's many objects for garbage takes an eighth of its time.
     try:

@@ -1,4 +1,4 @@
-"""The pipeline's steps for many small fits in one call. Only batches import and compile this."""
+"""The pipeline's steps for many small fits in one call."""
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from lpquant.runtime.compiler import (
     MATRIX,
     REAL,
     VECTOR,
-    announced_compile,
     kernel,
     step,
 )
@@ -160,90 +159,88 @@ def _fit(
     return False
 
 
-with announced_compile():
+@kernel(
+    *(DESIGN, GIVEN_MATRIX, GIVEN_MATRIX, GIVEN_MATRIX, INTEGER[:, ::1], INDICES, GIVEN),
+    *(VECTOR, FLAG, MATRIX, MATRIX, GIVEN, REAL, MATRIX, VECTOR, CUBE, CUBE, FLAG[::1]),
+)
+def fit_members(
+    all_X: Floats,
+    all_y: Floats,
+    all_weights: Floats,
+    all_linear: Floats,
+    spans: Indices,
+    members: Indices,
+    taus: Floats,
+    start: Floats,
+    wants_r_vertex: bool,
+    whitener: Floats,
+    columns: Floats,
+    norms: Floats,
+    precision: float,
+    at_start: Floats,
+    room: Floats,
+    coefs: Floats,
+    duals: Floats,
+    solved: np.ndarray,
+) -> None:
+    """Fit these members at each tau. One that needs more care is not marked `solved`.
 
-    @kernel(
-        *(DESIGN, GIVEN_MATRIX, GIVEN_MATRIX, GIVEN_MATRIX, INTEGER[:, ::1], INDICES, GIVEN),
-        *(VECTOR, FLAG, MATRIX, MATRIX, GIVEN, REAL, MATRIX, VECTOR, CUBE, CUBE, FLAG[::1]),
-    )
-    def fit_members(
-        all_X: Floats,
-        all_y: Floats,
-        all_weights: Floats,
-        all_linear: Floats,
-        spans: Indices,
-        members: Indices,
-        taus: Floats,
-        start: Floats,
-        wants_r_vertex: bool,
-        whitener: Floats,
-        columns: Floats,
-        norms: Floats,
-        precision: float,
-        at_start: Floats,
-        room: Floats,
-        coefs: Floats,
-        duals: Floats,
-        solved: np.ndarray,
-    ) -> None:
-        """Fit these members at each tau. One that needs more care is not marked `solved`.
+    `all_y`, `all_weights` and `all_linear` have one line for all members, or one for each.
+    `whitener` to `precision` are of the conditioned rows; if empty, each span gets its own.
+    `at_start`, unless empty, is every member's table at `start`. `room` can hold any table.
+    """
+    p, conditioned = all_X.shape[1], whitener.size > 0
+    basis, basis_duals, coef = np.empty(p, np.int64), np.empty(p), np.empty(p)
+    vertex, least_squares = (basis, np.empty((p, p)), basis_duals, coef), np.zeros(p)
+    radii = np.full(taus.size, np.inf)
+    for m in members:
+        first, last = spans[m, 0], spans[m, 1]
+        X, y, n = all_X[first:last], all_y[m % len(all_y)][first:last], last - first
+        weights = all_weights[m % len(all_weights)][first:last]
+        table, linear = room[: c.TABLE_LINES * n].reshape(c.TABLE_LINES, n), np.zeros(p)
+        for i in range(norms.size):
+            table[NORM, i] = norms[i]
+        if not conditioned:
+            heaviest = 0.0 if weights.size else 1.0
+            for weight in weights:
+                heaviest = max(heaviest, weight)
+            gram, whitener = np.zeros((p + 1, p + 1)), np.empty((p, p))
+            in_range = k.cross_products(X, y, y[:0], gram) < c.LARGEST**2
+            in_range &= c.SMALLEST <= heaviest <= c.LARGEST
+            for j in range(p + 1):
+                in_range &= gram[j, j] > c.SMALLEST**2
+            magnification = k.inverse_factor(gram, whitener) if in_range else np.inf
+            if not magnification <= c.HARMLESS_MAGNIFICATION:
+                continue
+            columns, precision = np.empty((p, n)), k.precision_after(magnification)
+            k.whiten(X, whitener, columns, 0, table[NORM])
+            k.solve_normal_equations(whitener, gram[p], least_squares)
+        add_dots(whitener, all_linear[m % len(all_linear)], p, p, linear)
+        member = X, y, columns, table, linear, whitener, precision
 
-        `all_y`, `all_weights` and `all_linear` have one line for all members, or one for each.
-        `whitener` to `precision` are of the conditioned rows; if empty, each span gets its own.
-        `at_start`, unless empty, is every member's table at `start`. `room` can hold any table.
-        """
-        p, conditioned = all_X.shape[1], whitener.size > 0
-        basis, basis_duals, coef = np.empty(p, np.int64), np.empty(p), np.empty(p)
-        vertex, least_squares = (basis, np.empty((p, p)), basis_duals, coef), np.zeros(p)
-        radii = np.full(taus.size, np.inf)
-        for m in members:
-            first, last = spans[m, 0], spans[m, 1]
-            X, y, n = all_X[first:last], all_y[m % len(all_y)][first:last], last - first
-            weights = all_weights[m % len(all_weights)][first:last]
-            table, linear = room[: c.TABLE_LINES * n].reshape(c.TABLE_LINES, n), np.zeros(p)
-            for i in range(norms.size):
-                table[NORM, i] = norms[i]
-            if not conditioned:
-                heaviest = 0.0 if weights.size else 1.0
-                for weight in weights:
-                    heaviest = max(heaviest, weight)
-                gram, whitener = np.zeros((p + 1, p + 1)), np.empty((p, p))
-                in_range = k.cross_products(X, y, y[:0], gram) < c.LARGEST**2
-                in_range &= c.SMALLEST <= heaviest <= c.LARGEST
-                for j in range(p + 1):
-                    in_range &= gram[j, j] > c.SMALLEST**2
-                magnification = k.inverse_factor(gram, whitener) if in_range else np.inf
-                if not magnification <= c.HARMLESS_MAGNIFICATION:
-                    continue
-                columns, precision = np.empty((p, n)), k.precision_after(magnification)
-                k.whiten(X, whitener, columns, 0, table[NORM])
-                k.solve_normal_equations(whitener, gram[p], least_squares)
-            add_dots(whitener, all_linear[m % len(all_linear)], p, p, linear)
-            member = X, y, columns, table, linear, whitener, precision
-
-            follows = m > 0 and first < spans[m - 1, 1] and solved[m - 1]
-            for t in range(taus.size):
-                k.fill_bounds(table, weights, taus[t])
-                plane, guess = least_squares, _FAR
-                if start.size:
-                    plane, guess = start, _CLOSE
-                elif follows:
-                    plane, guess = coefs[m - 1, t], _NONE
-                for j in range(p):
-                    coef[j] = plane[j]
-                for i in range(at_start.shape[1]):
-                    table[RESIDUAL, i], table[NOISE, i] = at_start[RESIDUAL, i], at_start[NOISE, i]
-                if not at_start.size:
-                    k.measure(X, y, coef, n, table, np.empty(n))
-                share = _OF_USUAL_SHARE * k.share_within_error(taus[t], p / n)
-                if start.size and share < 0.5 and (m == members[0] or not at_start.size):
-                    radii[t] = max(k.radius_holding(table, share * n), c.ALL_TIES)
-                solved[m] = _fit(member, vertex, taus[t], radii[t], guess, wants_r_vertex)
-                if not solved[m]:
-                    break
-                for j in range(p):
-                    coefs[m, t, j] = coef[j]
-                for i in range(n if duals.size else 0):
-                    duals[m, t, first + i] = table[UPPER if table[RESIDUAL, i] > 0.0 else LOWER, i]
-                for j in range(p if duals.size else 0):
-                    duals[m, t, first + basis[j]] = basis_duals[j]
+        follows = m > 0 and first < spans[m - 1, 1] and solved[m - 1]
+        for t in range(taus.size):
+            k.fill_bounds(table, weights, taus[t])
+            plane, guess = least_squares, _FAR
+            if start.size:
+                plane, guess = start, _CLOSE
+            elif follows:
+                plane, guess = coefs[m - 1, t], _NONE
+            for j in range(p):
+                coef[j] = plane[j]
+            for i in range(at_start.shape[1]):
+                table[RESIDUAL, i], table[NOISE, i] = at_start[RESIDUAL, i], at_start[NOISE, i]
+            if not at_start.size:
+                k.measure(X, y, coef, n, table, np.empty(n))
+            share = _OF_USUAL_SHARE * k.share_within_error(taus[t], p / n)
+            if start.size and share < 0.5 and (m == members[0] or not at_start.size):
+                radii[t] = max(k.radius_holding(table, share * n), c.ALL_TIES)
+            solved[m] = _fit(member, vertex, taus[t], radii[t], guess, wants_r_vertex)
+            if not solved[m]:
+                break
+            for j in range(p):
+                coefs[m, t, j] = coef[j]
+            for i in range(n if duals.size else 0):
+                duals[m, t, first + i] = table[UPPER if table[RESIDUAL, i] > 0.0 else LOWER, i]
+            for j in range(p if duals.size else 0):
+                duals[m, t, first + basis[j]] = basis_duals[j]
