@@ -25,6 +25,9 @@ from lpquant.solvers.dense.solve import solve
 Taus = Sequence[float] | np.ndarray
 Tau = float | Taus
 
+# A smaller fit ends before a progress line could appear, and would notice the cost of one.
+_CELLS_FOR_PROGRESS = 10_000
+
 
 class ArrayOptions(ArrayRowOptions, total=False):
     solver: str
@@ -162,6 +165,8 @@ def fit_model(
         except CollinearError as error:
             raise model.with_cause(error) from None
     taus = as_taus(tau)
+    if type(tau) is float and model.X.size < _CELLS_FOR_PROGRESS:
+        return QuantileFit(model, solve(model.problem, taus, solver)[0])
     with Progress("Fitting"):
         solutions = solve(model.problem, taus, solver)
     if is_single(tau):

@@ -9,14 +9,14 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.constants import LARGEST, SMALLEST
-from lpquant.solvers.dense.solve import SOLVERS
+from lpquant.solvers.dense.solve import check_solver as check_solver
 from lpquant.solvers.problem import not_finite
 
 MOST_TAUS = 10_000
 # Beyond this, 1 − τ has too few digits left to tell a tail from the maximum.
 _NEAREST_TO_THE_ENDS = 1e-12
 # np.arange errs by up to half an epsilon a step. This covers 1,000 steps, and spares 1/3.
-_TYPED_PLACES, _DRIFT_OF_A_GRID = 6, 1e-13
+_TYPED_STEPS, _DRIFT_OF_A_GRID = 1e6, 1e-13
 _FLOAT = np.dtype(np.float64)
 
 
@@ -50,7 +50,7 @@ def as_levels(tau: Any) -> list[float]:
 
 def as_typed(tau: float) -> float:
     """The short decimal that is meant, such as 0.15 for np.arange's 0.15000000000000002."""
-    short = round(tau, _TYPED_PLACES)
+    short = (tau * _TYPED_STEPS + 0.5) // 1.0 / _TYPED_STEPS  # `round` is slow, by way of text.
     return short if 0.0 < short < 1.0 and abs(short - tau) <= _DRIFT_OF_A_GRID else tau
 
 
@@ -64,11 +64,6 @@ def one_tau(tau: Any, what: str) -> float:
 
 def is_single(tau: Any) -> bool:
     return isinstance(tau, float) or np.ndim(tau) == 0
-
-
-def check_solver(solver: Any) -> None:
-    if not isinstance(solver, str) or solver not in SOLVERS:
-        raise InputError(f"solver must be one of {', '.join(map(repr, SOLVERS))}, not {solver!r}.")
 
 
 def _checked_tau(tau: float) -> float:

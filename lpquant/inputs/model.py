@@ -84,8 +84,11 @@ class Model:
 
     @classmethod
     def from_arrays(cls, X: Any, y: Any, weights: Any = None, **others: Any) -> "Model":
-        for name in (name for name, value in others.items() if value is not None):
-            raise InputError(f"{name} needs a formula and its data, and does not apply to arrays.")
+        for name, value in others.items():
+            if value is not None:
+                raise InputError(
+                    f"{name} needs a formula and its data, and does not apply to arrays."
+                )
         table = X if type(X) is np.ndarray and X.dtype.names is None else with_names(X)
         matrix, names, index = as_design(table), None, None
         response = as_vector(y, "y", len(matrix))
@@ -98,7 +101,8 @@ class Model:
         small = matrix.size <= _COPIED_CELLS
         model = cls(matrix.copy("K") if small else matrix, response, row_weights, names, index)
         model.borrows_X = not small and model.weightless is None
-        model.weights_name = name_of(weights)
+        if weights is not None:
+            model.weights_name = name_of(weights)
         return model
 
     def __getstate__(self) -> dict[str, Any]:

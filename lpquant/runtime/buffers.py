@@ -19,11 +19,12 @@ _blocks: dict[int, list[tuple[np.ndarray, weakref.ref[np.ndarray]]]] = {}
 _lock = threading.Lock()
 
 
-def work_array(*shape: int, dtype: type = np.float64) -> Any:
+def work_array(*shape: int, dtype: type = float) -> Any:
     """Like `np.empty`, for 8-byte numbers. Its memory is lent again once no view of it is left."""
-    size = math.prod(shape)
+    if (size := math.prod(shape)) < _LEAST_SIZE:
+        return np.empty(shape, dtype)
     # No thread waits for the lock, so a process that was forked while it was held cannot hang.
-    if not _LEAST_SIZE <= size <= _MOST_KEPT // 2 or not _lock.acquire(blocking=False):
+    if size > _MOST_KEPT // 2 or not _lock.acquire(blocking=False):
         return np.empty(shape, dtype)
     try:
         block = _idle_block(capacity := 1 << (size - 1).bit_length())

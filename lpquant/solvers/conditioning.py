@@ -70,7 +70,7 @@ class Conditioner:
 
     def whiten(self, straight: Floats, norms: Floats) -> Floats:
         """Zᵀ for rows that are straightened already. Their norms ℓ = ‖z‖ go to `norms`."""
-        columns = work_array(*straight.shape[::-1])
+        columns = work_array(len(self.last), len(straight))
         if straight.size * len(self.last) < 2**21:
             kernels.whiten(straight, self.last, columns, 0, norms)
             return columns

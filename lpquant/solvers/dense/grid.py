@@ -1,6 +1,8 @@
 """Many quantiles of one problem, which share a sample and either their passes or their starts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,6 @@ from lpquant.runtime.floats import Floats
 from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers.dense import pipeline
 from lpquant.solvers.dense.screening import draw_sample, fits_at_once, is_worth_screening
-from lpquant.solvers.dense.working_set import Stalled
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.sharing import in_step
 
@@ -30,35 +31,31 @@ def fit_each(
     sample = draw_sample(problem) if screened else None
     # Fitted values come free with the last check, and are kept while they are smaller than X.
     keep_fitted = problem.in_memory and len(taus) <= problem.p
-
-    def fit(tau: float, start: Floats | None = None, step: float = 1.0) -> Any:
-        try:
-            return pipeline.fit(problem, tau, solver, sample, start, step, keep_fitted)
-        except Stalled as stalled:
-            return stalled
-
+    if len(taus) == 1 and starts is None:
+        return [pipeline.fit(problem, solver, sample, keep_fitted, taus[0])]
+    fit = partial(pipeline.fit, problem, solver, sample, keep_fitted)
     if not problem.in_memory:
         return in_step(problem.rows, fit, taus, fits_at_once(problem))
     # Starts are in the original columns, so they are of no use for straightened ones.
-    if problem.conditioner.stages or (len(taus) == 1 and starts is None):
-        return [fit(tau) for tau in taus]
+    if problem.conditioner.stages:
+        return list(map(fit, taus))
     if starts is not None:
-        return [fit(tau, start, _USUAL_STEP) for tau, start in zip(taus, starts, strict=True)]
+        return list(map(fit, taus, starts, repeat(_USUAL_STEP)))
 
-    def outward(levels: Sequence[float]) -> dict[float, Any]:
-        found: dict[float, Any] = {}
-        for k, tau in enumerate(levels):
-            earlier = levels[max(k - 2, 0) : k]
-            found[tau] = fit(tau, *_extrapolated(earlier, [found[t].coef for t in earlier], tau))
-        return found
-
-    ordered = sorted(set(taus))
+    ordered, outward = sorted(set(taus)), partial(_outward, fit)
     middle = len(ordered) // 2
     halves = [ordered[:middle][::-1], ordered[middle:]]
     threaded = problem.n * problem.p in _CELLS_FOR_THREADS
     lower, upper = map_in_threads(outward, halves) if threaded else map(outward, halves)
-    lower.update(upper)
-    return [lower[tau] for tau in taus]
+    return list(map((lower | upper).get, taus))
+
+
+def _outward(fit: Callable[..., Any], taus: Sequence[float]) -> dict[float, Any]:
+    found: dict[float, Any] = {}
+    for k, tau in enumerate(taus):
+        earlier = taus[max(k - 2, 0) : k]
+        found[tau] = fit(tau, *_extrapolated(earlier, [found[t].coef for t in earlier], tau))
+    return found
 
 
 def _extrapolated(

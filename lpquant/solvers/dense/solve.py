@@ -1,6 +1,7 @@
 """The way in to the dense solver: fit, and fit again in other terms where rounding calls for it."""
 
 from collections.abc import Sequence
+from contextvars import Context
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from lpquant.solvers.solution import Solution
 SOLVERS = ("auto", "simplex", "br", "cvxpy")
 
 
-@ignoring_underflow
 def solve(
     problem: Problem,
     taus: Sequence[float],
@@ -25,21 +25,16 @@ def solve(
     starts: Sequence[Floats] | None = None,
 ) -> list[Solution]:
     """The certified optimum at each tau. `starts` are coefficients near the answers."""
-    if solver not in SOLVERS:
+    check_solver(solver)
+    if problem.in_memory and problem.weights is None:
+        # A new context has NumPy's default of ignoring underflow, and costs a small fit less.
+        return Context().run(_refined, problem, taus, solver, starts)
+    return _with_any_weights(problem, taus, solver, starts)
+
+
+def check_solver(solver: object) -> None:
+    if not isinstance(solver, str) or solver not in SOLVERS:
         raise InputError(f"solver must be one of {', '.join(map(repr, SOLVERS))}, not {solver!r}.")
-    if problem.n <= MOST_ROWS_FOR_R_VERTEX and not problem.in_memory:
-        parts = problem.rows.map(lambda block: (block.X, block.y, block.weights))
-        problem = problem.on_arrays(*map(np.concatenate, zip(*parts, strict=True)))
-    wide = restating.has_wide_weights(problem)
-    try:
-        solutions = _refined(problem, taus, solver, starts)
-        if not (wide and restating.light_rows_decide(problem, solutions)):
-            return solutions
-    except SolverError:
-        if not wide:
-            raise
-    levelled = restating.level_weights(problem)
-    return restating.from_level_weights(problem, _refined(levelled, taus, solver, starts))
 
 
 def minimize(loss: Loss, start: Floats | None = None, solver: str = "simplex") -> Solution:
@@ -57,11 +52,32 @@ def minimize(loss: Loss, start: Floats | None = None, solver: str = "simplex") -
     return solve(Problem.of(loss), [0.5], solver, None if start is None else [start])[0]
 
 
+@ignoring_underflow
+def _with_any_weights(
+    problem: Problem, taus: Sequence[float], solver: str, starts: Sequence[Floats] | None
+) -> list[Solution]:
+    if problem.n <= MOST_ROWS_FOR_R_VERTEX and not problem.in_memory:
+        parts = problem.rows.map(lambda block: (block.X, block.y, block.weights))
+        problem = problem.on_arrays(*map(np.concatenate, zip(*parts, strict=True)))
+    wide = restating.has_wide_weights(problem)
+    try:
+        solutions = _refined(problem, taus, solver, starts)
+        if not (wide and restating.light_rows_decide(problem, solutions)):
+            return solutions
+    except SolverError:
+        if not wide:
+            raise
+    levelled = restating.level_weights(problem)
+    return restating.from_level_weights(problem, _refined(levelled, taus, solver, starts))
+
+
 def _refined(
     problem: Problem, taus: Sequence[float], solver: str, starts: Sequence[Floats] | None
 ) -> list[Solution]:
     """Iterative refinement: where a plane is far from zero, fit its residuals and add the two."""
     found = fit_each(problem, taus, solver, starts)
+    if len(found) == 1 and not _is_blurred(problem, found[0]):
+        return found
     waiting = [k for k, fit in enumerate(found) if _is_blurred(problem, fit)]
     while waiting:  # One origin nearly always serves every tau. It always serves its own.
         first = found[waiting[0]]

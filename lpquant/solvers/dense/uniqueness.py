@@ -21,9 +21,10 @@ def is_unique(program: Program, vertex: Vertex) -> bool:
     """
     if not vertex.flat:
         return True
-    ties = np.setdiff1d(program.plane_rows(vertex), vertex.basis, assume_unique=True)
-    if not ties.size:
+    plane = program.plane_rows(vertex)
+    if plane.size == vertex.basis.size:
         return False
+    ties = np.setdiff1d(plane, vertex.basis, assume_unique=True)
     rises = vertex.duals == program.table[UPPER, vertex.basis]
     flat = rises | (vertex.duals == program.table[LOWER, vertex.basis])
     free_edges = (vertex.edges * np.where(rises, -1.0, 1.0)[:, None])[flat]

@@ -55,9 +55,8 @@ class Subset(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Subset":
-        return cls(
-            problem.X, problem.y, ABSENT if problem.weights is None else problem.weights, None
-        )
+        weights = ABSENT if problem.weights is None else problem.weights
+        return cls(problem.X, problem.y, weights, None)
 
 
 class Candidate(NamedTuple):
@@ -159,11 +158,8 @@ class WorkingSet:
 
     def candidate(self) -> Candidate:
         """The little that a later working set needs to resume from this one's vertex."""
-        numbers, plane, vertex = (
-            self.row_numbers(),
-            self.program.plane_rows(self.vertex),
-            self.vertex,
-        )
+        numbers, vertex = self.row_numbers(), self.vertex
+        plane = self.program.plane_rows(vertex)
         sides = self.program.residuals[plane]
         return Candidate(self.coef, numbers[plane], sides, numbers[vertex.basis], vertex)
 
@@ -217,10 +213,8 @@ class WorkingSet:
             fitted, correction = ABSENT, np.empty(problem.p)
         solver, by_highs = "simplex", (0, 0)
         if vertex.lp_rows:
-            solver, by_highs = (
-                "cvxpy",
-                (vertex.moves, min(vertex.lp_rows, problem.n or len(self.y))),
-            )
+            given = min(vertex.lp_rows, problem.n or len(self.y))
+            solver, by_highs = "cvxpy", (vertex.moves, given)
         certificate = Certificate(True, problem.n, vertex.imbalance, IMBALANCE_LIMIT, *by_highs)
         coef, unique = self.original_coef(correction), is_unique(program, vertex)
         rows = plane, duals, extra_residuals, extra_duals, fitted, correction, self.height
