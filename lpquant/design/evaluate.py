@@ -50,6 +50,7 @@ class Evaluator:
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the columns at the fit
     read: dict[str, Value] = field(default_factory=dict)
     cautions: list[str] = field(default_factory=list)
+    fetched: dict[str, pd.Series] = field(default_factory=dict, init=False)
 
     def variables(self, nodes: Collection[Node]) -> dict[str, Value]:
         """Return each variable's value for every row, under the variable's text."""
@@ -95,7 +96,9 @@ class Evaluator:
         return self.call(node)
 
     def column(self, name: str) -> pd.Series:
-        return self.frame[resolve_column(self.frame, name)]
+        if name not in self.fetched:  # pandas takes longer over this than a small fit does
+            self.fetched[name] = self.frame[resolve_column(self.frame, name)]
+        return self.fetched[name]
 
     def call(self, node: Call) -> Value:
         function = _function(node)

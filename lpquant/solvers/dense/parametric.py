@@ -47,7 +47,9 @@ def branch(working: WorkingSet) -> WorkingSet:
     """A working set of the same rows whose plane moves independently."""
     twin, program = copy.copy(working), working.program
     twin.program = replace(program, table=program.table.copy(), shift=program.shift.copy())
-    twin.fitted, twin.vertex = np.empty_like(working.fitted), copy.deepcopy(working.vertex)
+    twin.fitted, twin.vertex = np.empty_like(working.fitted), copy.copy(working.vertex)
+    for name in ("basis", "edges", "duals"):  # `deepcopy` takes ten times as long.
+        setattr(twin.vertex, name, getattr(twin.vertex, name).copy())
     return twin
 
 
