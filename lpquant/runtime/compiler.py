@@ -33,6 +33,8 @@ class Kernel(CPUDispatcher):
     """A function with one signature. It is compiled, or read from the cache, when first needed."""
 
     arguments: tuple[Any, ...]
+    _cache: Any
+    _can_compile: bool
 
     def load(self) -> None:
         with global_compiler_lock, announced_compile():
@@ -101,7 +103,7 @@ class _Notice(event.Listener):
 
 @contextmanager
 def announced_compile() -> Iterator[None]:
-    """Print one line, once in a process, if a kernel has to be compiled rather than loaded from the cache."""
+    """Print one line in a process if a kernel is compiled rather than read from the cache."""
     collecting = gc.isenabled()
     gc.disable()  # Searching Numba's many objects for garbage takes an eighth of its time.
     try:
