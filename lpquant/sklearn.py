@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpquant.design.limits import SPARSE_COPIES, check_size
+from lpquant.design.limits import check_size
 from lpquant.errors import CollinearError, InputError, import_extra
 from lpquant.estimators.rq import rq_fit
 from lpquant.inference.methods import check_choice, check_flag
-from lpquant.inputs.arrays import as_vector, rows_that_count
+from lpquant.inputs.arrays import as_vector, is_sparse, rows_that_count
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.dense.solve import SOLVERS
@@ -22,6 +22,8 @@ _SOLVERS = {name: name for name in SOLVERS}
 _SOLVERS |= dict.fromkeys(["highs", "highs-ds", "highs-ipm"], "cvxpy")
 # A column is left out if those before it explain all but this share of it.
 _REDUNDANT = 1e-11
+# A sparse matrix this small is quicker to fit as a dense one.
+_FEW_COLUMNS, _FEW_CELLS = 100, 10**6
 
 
 class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
@@ -42,7 +44,8 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,)
-        Without a penalty, a column that is a combination of those before it gets zero.
+        Without a penalty, a column that is a combination of those before it gets zero. On a
+        large sparse `X`, such columns share their effect.
     intercept_ : float
     n_features_in_ : int
     feature_names_in_ : ndarray
@@ -75,7 +78,7 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
         self.solver_options = solver_options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. A sparse `X` is made dense, and a row of weight zero is absent."""
+        """Fit the model. A sparse `X` stays sparse, and a row of weight zero is absent."""
         if not (isinstance(self.quantile, Real) and 0.0 < float(self.quantile) < 1.0):
             raise InputError(f"quantile must be a number between 0 and 1, not {self.quantile!r}.")
         check_flag("fit_intercept", self.fit_intercept)
@@ -90,16 +93,19 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
         X, y = _validation.validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
 
         first = int(self.fit_intercept)
-        sparse = hasattr(X, "toarray")
-        check_size(X.shape[0], first + X.shape[1], SPARSE_COPIES if sparse else 1)
+        tau, solver = float(self.quantile), _SOLVERS[self.solver]
+        is_small = X.shape[1] <= _FEW_COLUMNS and X.shape[0] * X.shape[1] <= _FEW_CELLS
+        if is_sparse(X) and solver in ("auto", "cvxpy") and not is_small:
+            coef = _sparse(X, y, sample_weight, tau, solver, float(self.alpha), first)
+            return self._fitted(coef, first)
+        check_size(X.shape[0], first + X.shape[1])
         design = np.zeros((X.shape[0], first + X.shape[1]), order="F")
         design[:, :first] = 1.0
-        if sparse:
+        if is_sparse(X):
             X.astype(float).toarray(out=design[:, first:])
         else:
             design[:, first:] = X
         design, y, weights = _counted_rows(design, y, sample_weight)
-        tau, solver = float(self.quantile), _SOLVERS[self.solver]
         if self.alpha:
             # The loss here is a weighted mean, and the penalty of rq_fit is ½λ|β|.
             total_weight = len(y) if weights is None else weights.sum()
@@ -107,6 +113,9 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
             coef = _penalised(design, y, tau, weights, solver, lasso)
         else:
             coef = _unpenalised(design, y, tau, weights, solver)
+        return self._fitted(coef, first)
+
+    def _fitted(self, coef: Floats, first: int) -> Self:
         self.coef_, self.intercept_ = coef[first:], float(coef[0]) if first else 0.0
         return self
 
@@ -130,6 +139,24 @@ def _counted_rows(X: Floats, y: Floats, sample_weight: Any) -> tuple[Floats, Flo
     weights = as_vector(sample_weight, "sample_weight", len(y))
     counted = rows_that_count(weights)
     return (X, y, weights) if counted is None else (X[counted], y[counted], weights[counted])
+
+
+def _sparse(
+    X: Any, y: Floats, sample_weight: Any, tau: float, solver: str, alpha: float, first: int
+) -> Floats:
+    from scipy.sparse import csc_array, hstack
+
+    from lpquant.inputs.sparse import as_sparse
+    from lpquant.solvers.sparse.matrix import MatrixProblem, solve_lasso
+
+    X = as_sparse(hstack([csc_array(np.ones((len(y), first))), X], "csc"))
+    X, y, weights = _counted_rows(X, as_vector(y, "y"), sample_weight)
+    names = [f"column {j - first} of X" for j in range(X.shape[1])]
+    if not alpha:
+        return MatrixProblem(X, y, weights, names, slopes=0).solve(tau, solver).coef
+    total_weight = len(y) if weights is None else weights.sum()
+    lasso: Any = 2.0 * alpha * total_weight * (np.arange(X.shape[1]) >= first)
+    return solve_lasso(X, y, weights, names, lasso, tau, solver).coef
 
 
 def _penalised(

@@ -123,4 +123,6 @@ def test_an_estimator_pickled_by_the_first_release():
 def test_a_sparse_matrix_too_large_to_fit_densely_is_refused_at_once(monkeypatch):
     monkeypatch.setattr("lpquant.runtime.limits.free_bytes", lambda: 10**9)
     with pytest.raises(lq.InputError, match="more memory than is free"):
-        QuantileRegressor().fit(sparse.eye(100_000, 1_000, format="csr"), np.zeros(100_000))
+        QuantileRegressor(solver="simplex").fit(
+            sparse.eye(100_000, 1_000, format="csr"), np.zeros(100_000)
+        )

@@ -19,7 +19,7 @@ from lpquant.design.frames import (
     row_name,
     snapshot,
 )
-from lpquant.design.layout import fill
+from lpquant.design.layout import fill, fill_sparse, is_mostly_zeros
 from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.spec import Spec, learn_spec
@@ -36,7 +36,7 @@ class Design:
     Attributes
     ----------
     X : ndarray
-        The model matrix, in Fortran order.
+        The model matrix, in Fortran order. It is sparse only if that was allowed.
     y : ndarray
         The response as written: the offset is not subtracted.
     offset, weights : ndarray or None
@@ -151,6 +151,7 @@ def build_design(
     subset: Any = None,
     absorb: bool = False,
     shrunk: Collection[Any] = (),
+    sparse: bool = False,
 ) -> Design:
     """Build R's model matrix for a formula, dropping the rows with a missing value.
 
@@ -168,6 +169,8 @@ def build_design(
         Whether the caller can fit absorbed effects. If not, a formula with them is refused.
     shrunk : collection of str
         The absorbed factors that have a penalty. Any other takes the intercept's place.
+    sparse : bool
+        Whether the caller takes a SciPy matrix, should the design be mostly zeros.
 
     Examples
     --------
@@ -188,7 +191,7 @@ def build_design(
     sample = take_sample(model, Evaluator(frame, columns, {}, Rows.ALL), weights, subset)
     if sample.counted is not None and not sample.counted.any():
         raise _no_rows_left(sample)
-    return assemble(learn_spec(formula, model, sample), sample)
+    return assemble(learn_spec(formula, model, sample), sample, sparse)
 
 
 def bind(
@@ -215,7 +218,7 @@ def bind(
     return model, tuple(n for n in model.names if n not in NAMED_CONSTANTS or n in frame.columns)
 
 
-def assemble(spec: Spec, sample: Sample) -> Design:
+def assemble(spec: Spec, sample: Sample, sparse: bool = False) -> Design:
     evaluator, values, usable = sample.evaluator, sample.values, sample.complete
     frame = evaluator.frame
     arrays = spec.arrays(evaluator, values)
@@ -234,8 +237,9 @@ def assemble(spec: Spec, sample: Sample) -> Design:
 
     offset = spec.offset(evaluator, values)
     excluded = 0 if sample.chosen is None else int((~sample.chosen).sum())
+    sparse = sparse and not absorbed and is_mostly_zeros(spec.blocks)
     return Design(
-        X=fill(spec.blocks, arrays, kept, len(index)),
+        X=(fill_sparse if sparse else fill)(spec.blocks, arrays, kept, len(index)),
         y=own(sample.y),
         offset=None if offset is None else own(offset),
         weights=None if sample.weights is None else own(sample.weights),

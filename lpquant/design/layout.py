@@ -2,20 +2,22 @@
 
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from lpquant.design.contrasts import coding, contrast_of
-from lpquant.design.limits import check_size, zero_matrix
+from lpquant.design.limits import check_width, zero_matrix
 from lpquant.design.terms import Terms
 from lpquant.errors import InputError
 from lpquant.runtime.threads import map_in_threads
 
 _THREADS_PAY_FROM = 2_000_000  # entries of the matrix
+_SPARSE_FROM, _SPARSE_SHARE = 200, 0.2  # columns, and the most that a row may fill of them
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def lay_out(
             holders[text] = holders.get(text, 0) | 1 << position
         blocks.append(Block(start, tuple(parts)))
         start += blocks[-1].width
-        check_size(0, start)
+        check_width(start)
     return tuple(blocks)
 
 
@@ -104,7 +106,41 @@ def fill(
     return X
 
 
+def is_mostly_zeros(blocks: tuple[Block, ...]) -> bool:
+    """Whether dummies make the matrix so wide and empty that it is better kept sparse."""
+    dense = ([len(p.suffixes) for p in block.parts if p.first_level is None] for block in blocks)
+    width = sum(block.width for block in blocks)
+    return width >= _SPARSE_FROM and sum(map(math.prod, dense)) <= _SPARSE_SHARE * width
+
+
+def fill_sparse(
+    blocks: tuple[Block, ...], arrays: Mapping[str, np.ndarray], kept: np.ndarray | None, rows: int
+) -> Any:
+    """As `fill`, into a SciPy matrix by compressed columns."""
+    from scipy.sparse import csc_array
+
+    entries = []
+    for block in blocks:
+        own = [arrays[part.variable] for part in block.parts]
+        for column, cells, values in _columns(block, [a if kept is None else a[kept] for a in own]):
+            where, shifts = cells or (np.arange(rows), 0)
+            entries.append(np.broadcast_arrays(values, where, column + shifts))
+    values, *places = map(np.concatenate, zip(*entries, strict=True))
+    X = csc_array((values, places), (rows, sum(block.width for block in blocks)), dtype=float)
+    X.eliminate_zeros()
+    return X
+
+
 def _fill_block(X: np.ndarray, block: Block, arrays: list[np.ndarray]) -> None:
+    for column, cells, values in _columns(block, arrays):
+        if cells:
+            X.T.reshape(-1)[column * len(X) :][cells[0] + len(X) * cells[1]] = values
+        else:
+            X[:, column] = values
+
+
+def _columns(block: Block, arrays: list[np.ndarray]) -> Iterator[tuple[int, Any, np.ndarray]]:
+    """Each column with its values. For dummies also the rows, and how far right each goes."""
     # A row's levels pick one cell of the block, so dummies cost one write a row, not one a level.
     stride = 1
     cells: list[tuple[int, np.ndarray]] = []
@@ -119,15 +155,15 @@ def _fill_block(X: np.ndarray, block: Block, arrays: list[np.ndarray]) -> None:
         stride *= len(part.suffixes)
     if cells:
         rows = np.flatnonzero(reduce(np.logical_and, (codes >= 0 for _, codes in cells)))
-        entries = rows + len(X) * sum(step * codes[rows] for step, codes in cells)
+        shifts = sum(step * codes[rows] for step, codes in cells)
 
     for choice in product(*choices):
         column = block.start + sum(shift for shift, _ in choice)
         values = _product(block, [values for _, values in choice])
         if cells:
-            X.T.reshape(-1)[column * len(X) :][entries] = values[rows] if choice else values
+            yield column, (rows, shifts), values[rows] if choice else values
         else:
-            X[:, column] = values
+            yield column, None, values
 
 
 def _product(block: Block, columns: list[np.ndarray]) -> np.ndarray:

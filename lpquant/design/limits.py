@@ -6,16 +6,20 @@ from lpquant.errors import InputError
 from lpquant.runtime.limits import has_room_for
 
 MAX_COLUMNS = 10_000
-# A sparse matrix is made dense, and a fit may hold this many arrays of that size while it works.
+# Of a design that stays sparse. Their names alone take a gigabyte.
+MAX_SPARSE_COLUMNS = 5_000_000
+# Where a sparse matrix is made dense, a fit may hold this many arrays of that size while it works.
 SPARSE_COPIES = 4
 _FEW_LEVELS = 50
 
 
-def check_levels(name: str, levels: int, rows: int | None = None) -> None:
+def check_levels(
+    name: str, levels: int, rows: int | None = None, most: int = MAX_SPARSE_COLUMNS
+) -> None:
     if rows is not None and levels > max(_FEW_LEVELS, 0.9 * rows):
         problem = f"{levels:,} levels in {rows:,} rows, nearly one for every row"
-    elif levels > MAX_COLUMNS:
-        problem = f"{levels:,} levels, and the limit is {MAX_COLUMNS:,}"
+    elif levels > most:
+        problem = f"{levels:,} levels, and the limit is {most:,}"
     else:
         return
     raise InputError(
@@ -24,12 +28,16 @@ def check_levels(name: str, levels: int, rows: int | None = None) -> None:
     )
 
 
-def check_size(rows: int, columns: int, copies: int = 1) -> None:
-    if columns > MAX_COLUMNS:
+def check_width(columns: int, most: int = MAX_SPARSE_COLUMNS) -> None:
+    if columns > most:
         raise InputError(
-            f"The design would have {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Use fewer interactions, or factors with fewer levels."
+            f"The design would have {columns:,} columns, and the limit is {most:,}. "
+            "Use fewer interactions, or factors with fewer levels, or absorb one: y ~ x | id."
         )
+
+
+def check_size(rows: int, columns: int, copies: int = 1) -> None:
+    check_width(columns, MAX_COLUMNS)
     needed = 8 * rows * columns * copies
     if not has_room_for(needed):
         raise InputError(

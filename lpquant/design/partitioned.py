@@ -144,7 +144,7 @@ class _Survey:
             examples.append(example[example >= 0])
             if examples[-1].size > MAX_COLUMNS:
                 sample.evaluator.blame_stray_word(node)
-                check_levels(node.text, examples[-1].size)
+                check_levels(node.text, examples[-1].size, most=MAX_COLUMNS)
         return partition.iloc[np.unique(np.concatenate(examples))], usable.size
 
     def merge(self, found: list[tuple[pd.DataFrame, int]]) -> tuple[pd.DataFrame, int]:

@@ -12,7 +12,7 @@ from lpquant.design.evaluate import Evaluator
 from lpquant.design.factors import as_factor, used_levels, with_levels
 from lpquant.design.frames import as_frame, listing, row_name
 from lpquant.design.kinds import Kind
-from lpquant.design.layout import Block, fill, lay_out
+from lpquant.design.layout import Block, fill, fill_sparse, lay_out
 from lpquant.design.lookalikes import lookalike_note
 from lpquant.design.sample import Sample, quantities, screen, unusable_rows
 from lpquant.design.scope import Rows
@@ -53,7 +53,9 @@ class Spec:
     kinds: Mapping[str, Kind] = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
 
-    def encode(self, newdata: Any) -> tuple[np.ndarray, np.ndarray | None, pd.Index]:
+    def encode(
+        self, newdata: Any, sparse: bool = False
+    ) -> tuple[np.ndarray, np.ndarray | None, pd.Index]:
         """Encode new rows as the fit encoded its own.
 
         Parameters
@@ -61,6 +63,8 @@ class Spec:
         newdata : DataFrame or dict of columns
             It need not hold the response. A level that the fit did not see is an error, and so
             is a column of another kind, such as numbers for dates.
+        sparse : bool
+            Whether to give X as a SciPy matrix.
 
         Returns
         -------
@@ -84,8 +88,10 @@ class Spec:
         absent = unusable_rows(values, screen(values, len(frame)), frame.index)
         if (unseen := self.unseen(values, arrays, frame.index, excused=None)) is not None:
             absent = unseen if absent is None else absent | unseen
-        X = fill(self.blocks, arrays, None, len(frame))
-        if absent is not None:
+        X: Any = (fill_sparse if sparse else fill)(self.blocks, arrays, None, len(frame))
+        if absent is not None and sparse:  # One NaN in a row is enough for any product.
+            X = X + type(X)((np.full(absent.sum(), np.nan), np.nonzero(absent[:, None])), X.shape)
+        elif absent is not None:
             X[absent] = np.nan
         for caution in dict.fromkeys(evaluator.cautions):
             warn(caution)

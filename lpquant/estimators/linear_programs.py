@@ -8,7 +8,7 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.inference.methods import check_flag
 from lpquant.inputs.arrays import as_taus, check_finite, is_single
-from lpquant.inputs.formulas import model_of
+from lpquant.inputs.formulas import model_of, model_of_arrays
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import RowOptions
@@ -68,10 +68,11 @@ def linear_program(
         case [str(text), frame] if y is None or formula is None:
             model = model_of(text, frame, lasso, **rows)
         case [_, _] if formula is None and data is None:
-            model = Model.from_arrays(X, y, **rows)
+            model = model_of_arrays(X, y, **rows)
         case _:
             raise InputError("Give linear_program a formula and its data, or else X and y.")
-    check_finite(model.X, model.y, model.names)
+    if not model.is_sparse:
+        check_finite(model.X, model.y, model.names)
     taus = as_taus(tau)
     if model.absorbed:
         from lpquant.estimators import panel_program
@@ -101,14 +102,10 @@ def state_model(
     """The LP with a row for each of the model's. Those of weight zero cost and require nothing."""
     from lpquant import lp
 
-    X, y, weights = (
-        model.X,
-        model.y,
-        np.ones(len(model.y)) if model.weights is None else model.weights,
-    )
+    y, weights = model.y, np.ones(len(model.y)) if model.weights is None else model.weights
     if (absent := model.weightless) is not None:
-        X, y = model.with_weightless(X, absent.X), model.with_weightless(y, absent.y)
-        weights = model.with_weightless(weights, 0.0)
+        y, weights = model.with_weightless(y, absent.y), model.with_weightless(weights, 0.0)
+    X = model.encode_sparsely()[0] if model.is_sparse or absent else model.X
     stated = lp.quantile_regression(X, y, tau, weights)
     if penalty is not None and penalty.any():
         stated = lp.with_lasso(stated, penalty)

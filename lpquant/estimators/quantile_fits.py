@@ -134,7 +134,7 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
 
     @property
     def solver(self) -> str:
-        """What gave this vertex: "simplex", "br" or "cvxpy"."""
+        """What gave this optimum: "simplex", "br", "cvxpy" or, if sparse, "interior-point"."""
         return self.solution.solver
 
     @property
@@ -179,7 +179,7 @@ class QuantileFit(QuantileResult, MakeTablesSupport):
     @property
     def df_model(self) -> int:
         """The number of free coefficients."""
-        return len(self.basis)
+        return len(self.solution.coef)
 
     @property
     def aic(self) -> float:

@@ -15,7 +15,7 @@ from lpquant.inputs.arrays import (
     is_dask,
     is_single,
 )
-from lpquant.inputs.formulas import model_of
+from lpquant.inputs.formulas import model_of, model_of_arrays
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
 from lpquant.inputs.row_options import ArrayRowOptions, RowOptions
@@ -101,7 +101,7 @@ def rq(
 
         extensions = {"constraints": constraints, "lasso": lasso, "noncrossing": noncrossing}
         return partitioned_rq(formula, data, tau, rows, solver, **extensions)
-    model = model_of(formula, data, lasso, **rows)
+    model = model_of(formula, data, lasso, sparse=True, **rows)
     return fit_model(model, tau, solver, constraints, lasso, noncrossing)
 
 
@@ -126,7 +126,8 @@ def rq_fit(
     Parameters
     ----------
     X : array of shape (n, p)
-        The whole design: no intercept is added. A DataFrame's columns name the coefficients.
+        The whole design: no intercept is added. A DataFrame's columns name the coefficients. A
+        SciPy sparse matrix stays sparse.
     y : array of shape (n,)
     tau, weights, solver, constraints, lasso, noncrossing
         As in `rq`.
@@ -140,7 +141,7 @@ def rq_fit(
     >>> rq_fit([[1, 0], [1, 1], [1, 2], [1, 3], [1, 4]], [1, 3, 5, 7, 90]).coef.tolist()
     [1.0, 2.0]
     """
-    return fit_model(Model.from_arrays(X, y, weights), tau, solver, constraints, lasso, noncrossing)
+    return fit_model(model_of_arrays(X, y, weights), tau, solver, constraints, lasso, noncrossing)
 
 
 def fit_model(
@@ -157,6 +158,13 @@ def fit_model(
         from lpquant.estimators.panel.quantiles import fit_panel
 
         return fit_panel(cast(Any, model), tau, solver, constraints, lasso, noncrossing)
+    if model.is_sparse:
+        from lpquant.estimators.sparse_fits import fit_sparse
+
+        plain = constraints is None and noncrossing is False and solver in ("auto", "cvxpy")
+        if plain and (fit := fit_sparse(cast(Any, model), tau, solver, lasso)) is not None:
+            return fit
+        model = cast(Any, model).dense()
     if constraints is not None or lasso is not None or noncrossing is not False:
         from lpquant.estimators.extended import fit_extended
 

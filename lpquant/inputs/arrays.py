@@ -133,6 +133,11 @@ def in_order_of(names: Sequence[str], newdata: Any) -> Any:
     return newdata[list(names)]
 
 
+def is_sparse(X: Any) -> bool:
+    """Whether this is a SciPy sparse matrix, without importing SciPy."""
+    return hasattr(X, "tocsc")
+
+
 def as_design(X: Any) -> Floats:
     """A matrix with a row for each observation. A vector is one column."""
     X = as_floats(X, "X")

@@ -55,6 +55,7 @@ class Model:
     weights_name: str | None = None  # of the column, or of a named Series
     borrows_X = False
     in_memory = True
+    is_sparse = False
     absorbed: tuple[str, ...] = ()  # the factors after the formula's |
     _problem: Problem | None = None
 
@@ -261,6 +262,10 @@ class Model:
             )
         labelled = hasattr(newdata, "iloc") and len(newdata) == len(X)
         return X, None, newdata.index if labelled else pd.RangeIndex(len(X))
+
+    def encode_sparsely(self, newdata: Any = None) -> tuple[Any, Floats | None, "pd.Index"]:
+        """As `encode`, but the design may be a SciPy sparse matrix."""
+        return self.encode(newdata)
 
     def column(self, values: Any, what: str) -> np.ndarray:
         """A column name, Series or array, as one value for each of the problem's rows."""

@@ -42,8 +42,10 @@ def crossing_note(fit: Estimate) -> list[str]:
     if len(fit.taus) < 2:
         return []
     examine = partial(_examine, fit.predict_rows, fit.coefs)
-    if fit.model.absorbed:
-        count = len(crossings(fit)) if hasattr(fit, "effects") else 0
+    if fit.model.absorbed and not hasattr(fit, "effects"):
+        return []
+    if fit.model.absorbed or fit.model.is_sparse:
+        count = len(crossings(fit))
     else:
         count = sum(fit.model.map_blocks(lambda X: np.count_nonzero(examine(X)[0])))
     return [f"The quantiles cross at {count:,} of {fit.model.nobs:,} rows."] * bool(count)
@@ -54,8 +56,9 @@ def _examine(
 ) -> tuple[np.ndarray, np.ndarray, Floats]:
     """For each row: how many neighbouring fits are out of order, the worst pair, and its gap."""
     sizes = np.abs(coefs[1:]) + np.abs(coefs[:-1])
-    pairs, worst, gaps = np.zeros(len(X), int), np.zeros(len(X), int), np.zeros(len(X))
-    for start in range(0, len(X), _CHUNK):
+    n = X.shape[0]
+    pairs, worst, gaps = np.zeros(n, int), np.zeros(n, int), np.zeros(n)
+    for start in range(0, n, _CHUNK):
         chunk = X[start : start + _CHUNK]
         # An offset that is the same in every fit cannot change their order.
         effects = offset[start : start + _CHUNK] if offset is not None and offset.ndim == 2 else 0.0

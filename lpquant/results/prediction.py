@@ -82,6 +82,7 @@ class Predictor:
             values += offset if offset.ndim == 2 else offset[:, None]
         parts = [values]
         if self.covariance is not None:
+            X = X.toarray() if hasattr(X, "toarray") else X
             margins = np.column_stack([self._margins(X, k) for k in range(len(self.coefs))])
             parts += [values - margins, values + margins]
         if self.rearrange:

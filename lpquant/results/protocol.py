@@ -10,6 +10,7 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.inference.covariance import Covariance
 from lpquant.inference.methods import REFITS, Family, Method, choose_method, name_taus
+from lpquant.inputs.arrays import is_dask
 from lpquant.inputs.model import Model, OfRows
 from lpquant.runtime.floats import Floats
 
@@ -104,8 +105,16 @@ def covariance_of(fit: Estimate, se: str | None, cluster: Any, **options: Any) -
 
 
 def map_rows(fit: Estimate, function: OfRows, newdata: Any = None, weightless: bool = True) -> Any:
-    """As `Model.map_rows`. Absorbed effects join the offset, with a column for each fit."""
+    """As `Model.map_rows`, for a function that takes sparse rows too.
+
+    Absorbed effects join the offset, which then has a column for each fit.
+    """
     model = fit.model
+    if model.is_sparse and not is_dask(newdata):
+        X, offset, index = model.encode_sparsely(newdata)
+        everything = weightless or newdata is not None or model.weightless is None
+        rows = slice(None) if everything else model.weightless.counted  # type: ignore[union-attr]
+        return function(X[rows], None if offset is None else offset[rows], index[rows])
     if not model.absorbed:
         return model.map_rows(function, newdata, weightless)
     effects = fit.row_effects(newdata)

@@ -10,10 +10,12 @@ from lpquant.errors import InputError
 from lpquant.inference.bands import uniform_critical_value
 from lpquant.inference.covariance import Covariance, row_lengths
 from lpquant.inference.methods import check_draws, check_level
+from lpquant.report import Table
 from lpquant.results.crossings import ADVICE_ON_CROSSINGS, crossing_note
 from lpquant.results.hypotheses import joint_test
 from lpquant.results.margins import margins
 from lpquant.results.plots import plot_summary
+from lpquant.results.printing import terms_to_print
 from lpquant.results.protocol import (
     Estimate,
     caveat_of,
@@ -199,6 +201,17 @@ class Summary(Result):
         from lpquant.results.saving import save
 
         save(self.fit, path, self.covariance)
+
+    def __repr__(self) -> str:
+        return self._shortened().to_text()
+
+    def _repr_html_(self) -> str:
+        return self._shortened().to_html()
+
+    def _shortened(self) -> Table:
+        shown, hidden = terms_to_print(self.fit.model, "table")
+        rows = self.table[np.tile(shown, len(self.fit.coefs))]
+        return Table(rows, self.heading, [*hidden, *self.notes])
 
     def _index(self) -> pd.Index:
         if not self.fit.several:

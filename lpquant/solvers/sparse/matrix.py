@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lpquant.errors import CollinearError
+from lpquant.errors import CollinearError, InputError
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats, Indices, power_of_two
 from lpquant.solvers.solution import Solution
@@ -49,8 +49,10 @@ class MatrixProblem:
         n, p = X.shape
         penalised = np.empty(0, np.int64) if penalty is None else np.flatnonzero(penalty)
         counts, sizes = np.diff(X.indptr), _by_column(np.maximum, X, np.abs(X.data))
+        if not n:
+            raise InputError("There are no rows to fit.")
         for j in (int(sizes.argmax()), int(np.where(sizes > 0.0, sizes, np.inf).argmin())):
-            check_size(sizes[j], X[:, [j]].toarray()[:, 0] if sizes[j] != 1.0 else y, names[j])
+            check_size(sizes[j], X.data, names[j])
         is_dummy = (counts > 0) & (_by_column(np.add, X, X.data != 1.0) == 0.0)
         is_dummy[: slopes or 0], self.absorbed = False, bool(slopes)
         units = _disjoint_run(X, is_dummy & (counts < n))
