@@ -47,6 +47,8 @@ def as_factor(value: Value, name: str) -> Factor:
 
 def with_levels(factor: Factor, levels: Sequence[str]) -> Factor:
     """Recode to the given levels; any other becomes missing."""
+    if list(levels) == list(factor.levels):
+        return Factor(factor.codes.astype(np.intp, copy=False), levels)
     position = {level: code for code, level in enumerate(levels)}
     return Factor(factor.lookup([position.get(level, -1) for level in factor.levels], -1), levels)
 

@@ -135,6 +135,8 @@ def labelled(codes: np.ndarray, levels: pd.Index | np.ndarray, is_text: bool = F
     """Name the levels, and merge those that get the same name, such as 1 and "1"."""
     if pd.api.types.infer_dtype(levels) == "string":
         return Factor(codes, levels.tolist(), is_text)
+    if levels.dtype.kind in "iu":  # Distinct whole numbers have distinct names.
+        return Factor(codes, list(map(str, levels.tolist())), is_text)
     return merged(Factor(codes, [level_text(level) for level in levels], is_text))
 
 

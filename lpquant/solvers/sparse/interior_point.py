@@ -63,8 +63,7 @@ def _follow_path(
             duals = np.where(on_plane, loss.lower + point[2], bounds)
             face = NormalEquations(design, weights * on_plane)
             if optimum := project(loss, face, coef, duals):
-                is_open = undetermined(face)[: design.q]
-                return optimum._replace(unique=not (is_open & slopes).any()), coef
+                return optimum._replace(unique=not undetermined(face, slopes).any()), coef
             if (projections := projections + 1) == _MOST_PROJECTIONS:
                 break
 

@@ -88,7 +88,9 @@ class MatrixProblem:
 
     def _check_rank(self, design: SparseDesign, names: Sequence[str]) -> None:
         others = replace(design, dense=design.dense[:, :0])
-        is_open = undetermined(NormalEquations(others, np.ones(len(design))))
+        is_open = undetermined(
+            NormalEquations(others, np.ones(len(design))), np.ones(others.shape[1], bool)
+        )
         if (involved := np.sort(self.order[design.p :][is_open])).size:
             *first, last = (names[j] for j in involved[-_MOST_NAMED:])
             listed = "..., " * (involved.size > _MOST_NAMED) + ", ".join(first)

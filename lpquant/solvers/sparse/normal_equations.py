@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 
 from lpquant.errors import SolverError
 from lpquant.runtime.floats import Floats
+from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers.sparse import kernels
 from lpquant.solvers.sparse.design import SparseDesign
 
@@ -22,6 +23,7 @@ _SHIFTS = 1e-14, 1e-12, 1e-9, 1e-6
 # The most columns to factor densely: for the graph of a few factors, and for any other matrix.
 _MOST_OF_GRAPH, _MOST_OF_ANY = 1_500, 8_000
 _ENTRIES_OF_GRAPH = 3
+_THREADS_PAY_FROM = 50_000  # rows
 # A preconditioner holds a spanning forest and this many more entries. More would fill its factor.
 _EXTRA_ENTRIES = 2_500
 # Every caller refines, so conjugate gradients need only gain these digits, within so many steps.
@@ -52,8 +54,15 @@ class NormalEquations:
         self._pivots = np.empty(design.unit_count, np.uint32)
         kernels.heaviest_rows(*design.by_unit, weights, self._pivots)
         self.centred = np.empty(design.dense.shape, order="F")
-        for column, out in zip(design.dense.T, self.centred.T, strict=True):
-            kernels.centre(column, weights, design.units, self._pivots, self.totals, out)
+        by_unit = weights, design.units, self._pivots, self.totals
+        self._each_column(
+            lambda j: kernels.centre(design.dense[:, j], *by_unit, self.centred[:, j])
+        )
+
+    def _each_column(self, task: Callable[[int], Any]) -> list[Any]:
+        columns = range(self.design.p)
+        many = len(self.design) >= _THREADS_PAY_FROM and columns
+        return map_in_threads(task, columns) if many else list(map(task, columns))
 
     def solve(self, v: Floats) -> tuple[Floats, Floats]:
         """δ and Aδ."""
@@ -85,15 +94,12 @@ class NormalEquations:
 
     def _border(self) -> Floats:
         """The lines of the Gram matrix that belong to the dense columns."""
-        design = self.design
-        border = np.empty((design.p, design.q))
-        for line, column in zip(border, self.centred.T, strict=True):
-            weighted = self.weights * column
-            line[: design.p], line[design.p :] = (
-                weighted @ self.centred,
-                design.sparse_sums(weighted),
-            )
-        return border
+
+        def line(j: int) -> Floats:
+            weighted = self.weights * self.centred[:, j]
+            return np.append(np.dot(weighted, self.centred), self.design.sparse_sums(weighted))
+
+        return np.reshape(self._each_column(line), (self.design.p, self.design.q))
 
     @cached_property
     def _solve_centred(self) -> Callable[[Floats], Floats]:

@@ -15,17 +15,19 @@ from lpquant.runtime.progress import pulse
 from lpquant.solvers.dense.solve import minimize
 from lpquant.solvers.loss import Loss
 from lpquant.solvers.sparse.optimum import Optimum, Profile, SparseLoss, typical
-from lpquant.solvers.sparse.uniqueness import has_free_direction, inside_bounds
+from lpquant.solvers.sparse.uniqueness import are_pinned, has_free_direction
 
 # Beyond this many columns, the interior-point method is quicker than the dense solver.
-MOST_COLUMNS, _MOST_COLUMNS_WITH_UNITS = 120, 400
+MOST_COLUMNS = 120
 # Rows for each column: in the band that gives the curvature, and in the program that is solved.
-_BAND_ROWS, _KEPT_ROWS = 60, 20
+_BAND_ROWS, _KEPT_ROWS = 60, 14
 # Up to so many rows, all are kept. Above the second number, a sample gives the first guess.
 _SMALL, _LARGE = 300, 40_000
 _MOST_NEWTON_STEPS, _MOST_ROUNDS = 15, 8
 # A direction with less than this share of a column's curvature gets that much.
 _RIDGE = 1e-8
+# The guess is close once a step is this share of the kept rows' mean residual.
+_CLOSE = 0.4
 # A dual that can move by no more than this share of its range is held by its pivot's bound.
 _NO_ROOM = 1e-13
 
@@ -79,6 +81,11 @@ def solve_by_screening(
     return None
 
 
+def _most_crowded(n: int) -> float:
+    """With more columns for units than this, the interior-point method is quicker on all rows."""
+    return np.inf if n <= _SMALL else min(50.0 + np.sqrt(n) / 3.0, 400.0)
+
+
 def _rows_to_keep(n: int, q: int) -> int:
     return int(_KEPT_ROWS * q + 0.25 * np.sqrt(n * q))
 
@@ -97,7 +104,7 @@ def _guess(loss: SparseLoss, coef: Floats, free: Indices) -> tuple[Profile, Kink
         rows = _nearest(centre.residuals, _BAND_ROWS * q + 3 * kept)
         pivots = centre.pivots[loss.design.units[rows]]
         z, r = loss.design.differences(rows, pivots)[:, free], centre.residuals[rows]
-        if not attempt and r.size > _MOST_COLUMNS_WITH_UNITS and _are_tied(r):
+        if not attempt and r.size > _SMALL and _are_tied(r):
             return None
         if not r.any():
             return centre, Kinks(rows, z, r)
@@ -116,7 +123,7 @@ def _guess(loss: SparseLoss, coef: Floats, free: Indices) -> tuple[Profile, Kink
         distance = np.divide(np.abs(r), leverage, out=np.full(r.size, np.inf), where=leverage > 0)
         nearest = np.argsort(distance)
         radius = np.abs(r[nearest[:kept]]).mean()
-        if r.size <= kept or typical(z @ step[free]) < 0.5 * radius:
+        if r.size <= kept or typical(z @ step[free]) < _CLOSE * radius:
             break
         before, coef = centre.loss, centre.coef[: step.size]
         for length in (1.0, 0.3, 0.05):
@@ -159,7 +166,7 @@ def _solve_near(
     near, pivots = near[near != pivots], pivots[near != pivots]
     heads, unit, members = np.unique(pivots, return_inverse=True, return_counts=True)
     crowded, alone = np.flatnonzero(members > 1), members[unit] == 1
-    if free.size + crowded.size > _MOST_COLUMNS_WITH_UNITS:
+    if crowded.size > _most_crowded(len(design)):
         return None
     rows, m, q = np.concatenate([near, heads[crowded]]), near.size, free.size
     lower, upper = loss.lower[rows] - duals[rows], loss.upper[rows] - duals[rows]
@@ -187,8 +194,7 @@ def _solve_near(
     if q and optimum.is_proved:
         asked = np.concatenate([slopes[free], np.zeros(crowded.size, bool)])
         on_plane = solution.extra_residuals == 0.0
-        is_inside = inside_bounds(reduced, solution.extra_duals)
-        unique = is_inside.sum() == asked.size or not has_free_direction(
+        unique = are_pinned(reduced, solution.extra_duals, asked) or not has_free_direction(
             reduced, on_plane, solution.extra_duals, asked, lambda cone: minimize(cone).coef
         )
-    return optimum._replace(unique=bool(unique))
+    return optimum._replace(unique=unique)

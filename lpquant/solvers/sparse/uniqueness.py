@@ -21,10 +21,17 @@ def probe(size: int) -> Floats:
     return np.random.default_rng(0).uniform(0.5, 1.5, size)
 
 
-def inside_bounds(loss: Loss, duals: Floats) -> np.ndarray:
-    """Mark the rows that stay on the plane at every optimum."""
+def are_pinned(loss: Loss, duals: Floats, asked: np.ndarray) -> bool:
+    """Whether a dense vertex's rows with duals inside their bounds fix the `asked` coefficients."""
     slack = _AT_BOUND * (loss.upper - loss.lower)
-    return (loss.lower + slack < duals) & (duals < loss.upper - slack)
+    X = loss.X[(loss.lower + slack < duals) & (duals < loss.upper - slack)]
+    if len(X) in (0, asked.size):
+        return len(X) > 0
+    sizes = np.abs(X).max(axis=0)
+    open_directions = np.linalg.qr((X / np.where(sizes > 0.0, sizes, 1.0)).T, "complete").Q[
+        :, len(X) :
+    ]
+    return bool((np.abs(open_directions[asked]) < _AT_BOUND).all())
 
 
 def has_free_direction(
@@ -58,8 +65,8 @@ def has_free_direction(
     return False
 
 
-def undetermined(equations: NormalEquations) -> np.ndarray:
-    """Mark the columns whose coefficients the rows of positive weight leave open.
+def undetermined(equations: NormalEquations, asked: np.ndarray) -> np.ndarray:
+    """Mark those of the first columns that are `asked`, and that the weighted rows leave open.
 
     Least squares takes from a probe all that those rows determine.
     """
@@ -69,4 +76,6 @@ def undetermined(equations: NormalEquations) -> np.ndarray:
     rest = probe(sizes.size) / sizes
     for _ in range(_REFINEMENTS):
         rest -= equations.solve(equations.weights * design.times(rest))[0]
-    return np.abs(rest) * sizes > _NEGLIGIBLE
+        if not (is_open := asked & (np.abs(rest) * sizes > _NEGLIGIBLE)[: asked.size]).any():
+            break
+    return is_open
