@@ -13,7 +13,7 @@ _COUNTERPARTS = {
     "lspline lsp elspline qlspline mkspline": "Its counterpart is "
     "bs(x, knots = c(...), degree = 1), which gives the same curve.",
     "bSpline": "Its counterpart is bs(x, df = 5).",
-    "s te ti lo ps pspline qss": "Penalised smooths are not available. "
+    "s te ti lo pspline pb": "For a penalised curve in one variable, write ps(x) or qss(x). "
     "For a spline of fixed flexibility, write ns(x, df = 4).",
     "pol": "Its counterpart is poly(x, 2, raw = TRUE).",
     "qlogis logit": "Write log(x / (1 - x)).",

@@ -22,6 +22,7 @@ from lpquant.design.frames import (
 from lpquant.design.layout import fill, fill_sparse, is_mostly_zeros
 from lpquant.design.sample import Sample, take_sample
 from lpquant.design.scope import Rows
+from lpquant.design.smooths import check_smooths
 from lpquant.design.spec import Spec, learn_spec
 from lpquant.design.syntax import refuse_column_as_comment
 from lpquant.design.terms import Terms, expand, has_dot, names_in
@@ -152,6 +153,7 @@ def build_design(
     absorb: bool = False,
     shrunk: Collection[Any] = (),
     sparse: bool = False,
+    smooth: bool = False,
 ) -> Design:
     """Build R's model matrix for a formula, dropping the rows with a missing value.
 
@@ -171,6 +173,8 @@ def build_design(
         The absorbed factors that have a penalty. Any other takes the intercept's place.
     sparse : bool
         Whether the caller takes a SciPy matrix, should the design be mostly zeros.
+    smooth : bool
+        Whether the caller can fit qss and ps. If not, a formula with them is refused.
 
     Examples
     --------
@@ -183,7 +187,7 @@ def build_design(
            [1., 7., 0.]])
     """
     frame = snapshot(data)
-    model, columns = bind(formula, frame, weights, absorb)
+    model, columns = bind(formula, frame, weights, absorb, smooth)
     if any(factor_name(factor) not in shrunk for factor in model.absorbed):
         model = replace(model, has_intercept=False)
     if len(frame) == 0:
@@ -191,11 +195,11 @@ def build_design(
     sample = take_sample(model, Evaluator(frame, columns, {}, Rows.ALL), weights, subset)
     if sample.counted is not None and not sample.counted.any():
         raise _no_rows_left(sample)
-    return assemble(learn_spec(formula, model, sample), sample, sparse)
+    return assemble(learn_spec(formula, model, sample), sample, sparse and not model.smooths)
 
 
 def bind(
-    formula: str, frame: pd.DataFrame, weights: Any, absorb: bool = False
+    formula: str, frame: pd.DataFrame, weights: Any, absorb: bool = False, smooth: bool = False
 ) -> tuple[Terms, tuple[str, ...]]:
     """Expand the formula for this frame, and tell its columns from the constants T, F and pi."""
     others: tuple[str, ...] = ()
@@ -209,6 +213,7 @@ def bind(
         others = tuple(name for name in spelt if name != weight_column)
     model = expand(formula, others)
     refuse_column_as_comment(formula, frame.columns)
+    check_smooths(model, allowed=smooth and not model.absorbed)
     if model.absorbed and not absorb:
         raise FormulaError(
             "Effects after a | are absorbed only by rq, ols, mmqr, compare and check, on data in "

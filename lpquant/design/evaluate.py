@@ -210,6 +210,7 @@ def _match_arguments(node: Call, function: Function) -> tuple[list[Node], dict[s
     variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters)
     names = [p.name for p in parameters if not variadic or p.kind is p.KEYWORD_ONLY]
     usage = f"{node.function} takes {', '.join(['values'] * variadic + names).replace('_', '.')}"
+    usage = usage.replace("lambda.", "lambda")
 
     positional, named = list[Node](), {}
     for key, argument in node.arguments:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lpquant.design import bases, factors
+from lpquant.design import bases, factors, smooths
 from lpquant.design.dates import Dates, parse_dates
 from lpquant.design.limits import MAX_COLUMNS
 from lpquant.design.scope import Rows, Site, flag, whole
@@ -227,7 +227,7 @@ SUMMARIES: dict[str, Function] = {
     "quantile": quantile,
 }
 # The parameters that may be columns. Any other is an option, the same for all rows.
-COLUMN_PARAMETERS = {"x", "a", "b", "base", "test", "yes", "no"}
+COLUMN_PARAMETERS = {"x", "a", "b", "base", "test", "yes", "no", "by"}
 FUNCTIONS: dict[str, Function] = {
     **{name: _elementwise(getattr(np, own)) for name, own in _NUMPY_NAMES.items()},
     **PREFIX_OPERATORS,
@@ -261,6 +261,8 @@ FUNCTIONS: dict[str, Function] = {
     "polym": bases.poly,
     "bs": bases.bs,
     "ns": bases.ns,
+    "qss": smooths.qss,
+    "ps": smooths.ps,
     # As statsmodels' users write them.
     **{f"np.{own}": _elementwise(getattr(np, own)) for own in [*_NUMPY_NAMES.values(), "log"]},
     "np.square": _elementwise(np.square),

@@ -56,7 +56,8 @@ def _walk(node: Node, as_category: bool, needs_column: bool) -> Iterator[tuple[s
     needs_column &= isinstance(node, Call) and node.function not in PREFIX_OPERATORS
     as_category = is_call(node, *_MAKE_FACTORS) or _tests_text(node)
     for position, child in enumerate(node.children):
-        yield from _walk(child, as_category, needs_column and position == 0)
+        is_by = isinstance(node, Call) and node.keywords[position] == "by"
+        yield from _walk(child, as_category or is_by, needs_column and position == 0)
 
 
 def _tests_text(node: Node) -> bool:

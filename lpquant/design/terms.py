@@ -34,6 +34,12 @@ class Terms:
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
 
     @cached_property
+    def smooths(self) -> tuple[Node, ...]:
+        """Each mention of a penalised curve."""
+        parts = (part for node in self.variables for part in node.walk())
+        return tuple(part for part in parts if is_call(part, "qss", "ps"))
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return names_in(chain(self.variables, *self.absorbed))
 

@@ -66,7 +66,7 @@ def linear_program(
 
     match [given for given in (X, y, formula, data) if given is not None]:
         case [str(text), frame] if y is None or formula is None:
-            model = model_of(text, frame, lasso, **rows)
+            model = model_of(text, frame, lasso, smooth=True, **rows)
         case [_, _] if formula is None and data is None:
             model = model_of_arrays(X, y, **rows)
         case _:
@@ -82,6 +82,12 @@ def linear_program(
         penalties = panel_program.panel_penalties(lasso, panel)
         return panel_program.state_panel(panel, taus[0] if is_single(tau) else taus, penalties)
     check_noncrossing(noncrossing, taus)
+    if model.has_smooths:
+        from lpquant.estimators.smooth_programs import state_smooth
+        from lpquant.inputs.smooth_model import SmoothModel
+
+        smooth = SmoothModel(model, constraints=constraints, lasso=lasso)
+        return state_smooth(smooth, taus[0] if is_single(tau) else taus, None, noncrossing)
     penalty, (rules, _) = as_penalty(lasso, model), as_constraints(constraints, model.terms)
     return state_model(model, taus[0] if is_single(tau) else taus, penalty, rules, noncrossing)
 

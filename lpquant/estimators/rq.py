@@ -62,6 +62,7 @@ def rq(
     ----------
     formula : str
         In R's syntax, such as ``"log(wage) ~ education + I(experience^2) + region"``.
+        ``qss(x)`` and ``ps(x)`` are penalised curves.
         Factors after a bar, as in ``"y ~ x | id + year"``, are absorbed: see the fit's `effects`.
     data : DataFrame or dict of columns
         From pandas, Polars or Dask. Rows with a missing value are dropped and counted.
@@ -101,7 +102,7 @@ def rq(
 
         extensions = {"constraints": constraints, "lasso": lasso, "noncrossing": noncrossing}
         return partitioned_rq(formula, data, tau, rows, solver, **extensions)
-    model = model_of(formula, data, lasso, sparse=True, **rows)
+    model = model_of(formula, data, lasso, sparse=True, smooth=True, **rows)
     return fit_model(model, tau, solver, constraints, lasso, noncrossing)
 
 
@@ -154,6 +155,10 @@ def fit_model(
 ) -> Any:
     """Fit a model whose arrays are ready."""
     check_solver(solver)
+    if model.has_smooths:
+        from lpquant.estimators.smooth import fit_smooth
+
+        return fit_smooth(model, tau, solver, noncrossing, constraints=constraints, lasso=lasso)
     if model.absorbed:
         from lpquant.estimators.panel.quantiles import fit_panel
 

@@ -172,6 +172,10 @@ class Model:
         return () if self.design is None else self.design.spec.notes
 
     @property
+    def has_smooths(self) -> bool:
+        return self.design is not None and bool(self.design.spec.model.smooths)
+
+    @property
     def terms(self) -> tuple[str, ...]:
         return tuple(self.names or (f"x{j}" for j in range(self.X.shape[1])))
 
@@ -222,17 +226,21 @@ class Model:
         merged[counted], merged[~counted] = values, others
         return merged
 
+    def on_weightless(self, coef: Floats) -> Floats:
+        assert self.weightless is not None
+        return self.weightless.X @ coef
+
     def fitted(self, coef: Floats, fitted: Floats) -> "pd.Series":
         """Extend the problem's fitted values to all the rows, and add the offset."""
         if self.weightless is not None:
-            fitted = self.with_weightless(fitted, self.weightless.X @ coef)
+            fitted = self.with_weightless(fitted, self.on_weightless(coef))
         offset = None if self.design is None else self.design.offset
         return self.label(fitted if offset is None else fitted + offset, "fitted")
 
     def residuals(self, coef: Floats, residuals: Floats) -> "pd.Series":
         """Extend the problem's residuals to all the rows."""
         if self.weightless is not None:
-            others = self.weightless.y - self.weightless.X @ coef
+            others = self.weightless.y - self.on_weightless(coef)
             residuals = self.with_weightless(residuals, others)
         return self.label(residuals, "residual")
 

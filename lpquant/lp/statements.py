@@ -52,26 +52,26 @@ def weighted_deviations(X: Any, y: Floats, cost_above: Floats, cost_below: Float
 
 def with_lasso(lp: LinearProgram, penalty: Floats) -> LinearProgram:
     """Add ½ Σ λⱼ|βⱼ| to the loss."""
-    return _plus(lp, cost=0.5 * cp.sum(penalty @ cp.abs(lp.beta)))
+    return plus(lp, cost=0.5 * cp.sum(penalty @ cp.abs(lp.beta)))
 
 
 def with_linear_term(lp: LinearProgram, linear: Floats) -> LinearProgram:
     """Take linearᵀβ off the loss, as rows do that are known to keep their side of the plane."""
-    return _plus(lp, cost=-linear @ lp.beta)
+    return plus(lp, cost=-linear @ lp.beta)
 
 
 def with_constraints(lp: LinearProgram, R: Floats, r: Floats, equal: np.ndarray) -> LinearProgram:
     """Require Rβ ≥ r, and Rβ = r in the rows that `equal` marks."""
     slack = R @ lp.beta - _at_each_tau(r, lp.beta)
-    return _plus(lp, [slack >= 0, slack[equal] <= 0] if equal.any() else [slack >= 0])
+    return plus(lp, [slack >= 0, slack[equal] <= 0] if equal.any() else [slack >= 0])
 
 
 def without_crossing(lp: LinearProgram, X: Floats) -> LinearProgram:
     """Require that at each of these rows, each quantile lies at or below the next."""
-    return _plus(lp, [X @ lp.beta[:, :-1] <= X @ lp.beta[:, 1:]])
+    return plus(lp, [X @ lp.beta[:, :-1] <= X @ lp.beta[:, 1:]])
 
 
-def _plus(lp: LinearProgram, constraints: Sequence[Any] = (), cost: Any = 0.0) -> LinearProgram:
+def plus(lp: LinearProgram, constraints: Sequence[Any] = (), cost: Any = 0.0) -> LinearProgram:
     objective = cp.Minimize(lp.problem.objective.expr + cost)
     return lp._replace(problem=cp.Problem(objective, [*lp.problem.constraints, *constraints]))
 

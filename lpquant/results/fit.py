@@ -22,8 +22,10 @@ class Fit(Estimate):
 
         terms = self.model.terms
         if self.several:
-            return pd.DataFrame(self.coefs.T, terms, pd.Index(self.taus, name="tau"), copy=True)
-        return pd.Series(self.coefs[0], terms, name=(self.taus or ["OLS"])[0], copy=True)
+            return pd.DataFrame(
+                self.term_coefs.T, terms, pd.Index(self.taus, name="tau"), copy=True
+            )
+        return pd.Series(self.term_coefs[0], terms, name=(self.taus or ["OLS"])[0], copy=True)
 
     @property
     def nobs(self) -> int:

@@ -15,7 +15,7 @@ def fit_table(fit: Estimate) -> Table:
     """A row for each term, and a column for each tau."""
     model = fit.model
     columns = [f"tau = {tau:.12g}" for tau in fit.taus] or ["estimate"]
-    body = pd.DataFrame(fit.coefs.T, pd.Index(model.terms, name="term"), columns)
+    body = pd.DataFrame(fit.term_coefs.T, pd.Index(model.terms, name="term"), columns)
     # Counting the crossings reads all rows, which printing must not do if they are in files.
     found = crossing_note(fit) if model.in_memory else []
     crossings = [f"{note} {ADVICE_ON_CROSSINGS}" for note in found]

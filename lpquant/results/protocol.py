@@ -28,7 +28,8 @@ class Estimate:
     taus : tuple of float
         Increasing. Empty for a fit of the mean.
     coefs : ndarray
-        A row for each tau, or one for the mean; a column for each of the model's terms.
+        A row for each tau, or one for the mean; a column for each of the model's terms. Any
+        further columns, such as those of a curve, serve predictions and are not reported.
     several : bool
         Whether results have a level for tau, as they do when tau was given as a list.
     family : Family
@@ -44,6 +45,11 @@ class Estimate:
     several: bool = False
     family: Family = REFITS
     saved_as: str = ""
+
+    @property
+    def term_coefs(self) -> Floats:
+        """The columns of `coefs` that are reported."""
+        return self.coefs[:, : len(self.model.terms)]
 
     @staticmethod
     def predict_rows(X: Floats, coefs: Floats) -> Floats:

@@ -60,9 +60,10 @@ class Summary(Result):
     ) -> None:
         self.fit, self.cluster, self.covariance, self.level = fit, cluster, covariance, level
         self.se, self.df, self._options = covariance.se, covariance.df, options
-        self._terms, self._each = _term_index(fit.model.terms).copy(), np.eye(fit.coefs.shape[1])
+        self._terms = _term_index(fit.model.terms).copy()
+        self._each = np.eye(len(self._terms), fit.coefs.shape[1])
         errors, self._dfs = covariance.std_errors(self._each), covariance.dfs(self._each)
-        values = t_tests(fit.coefs, errors, self._dfs, level)
+        values = t_tests(fit.term_coefs, errors, self._dfs, level)
         missing = [self._name_missing(line) for line in errors]
         if covariance.intervals is not None:
             values[..., -2:], missing = covariance.intervals, [None] * len(errors)
@@ -131,7 +132,7 @@ class Summary(Result):
         combinations[:, first], combinations[:, second] = self._each, -self._each
         errors = row_lengths(self.covariance.across_fits(combinations).T)
         dfs = self.covariance.dfs_across_fits(combinations)
-        values = t_tests(coefs[first] - coefs[second], errors, dfs, self.level)
+        values = t_tests(self._each @ (coefs[first] - coefs[second]), errors, dfs, self.level)
         title = f"Coefficients at tau = {tau:.12g} less those at tau = {baseline:.12g}"
         notes = list(self.notes)
         if missing := self._name_missing(errors):

@@ -1,0 +1,1 @@
+"""Additive models of penalised curves: the curves, their program, and the choice of λ."""

@@ -1,0 +1,89 @@
+"""Choose each term's λ by an estimate of the check loss on new rows.
+
+A fit's loss on its own rows flatters it by about τ(1 − τ)/f for each degree of freedom, where f is
+the residuals' density at zero. The search adds that back, as Mallows's Cp does, and halves λ from
+a value that leaves the curve straight.
+"""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from lpquant.runtime.floats import Floats
+from lpquant.solvers.loss import check_loss
+from lpquant.solvers.smooth.additive import Additive, State
+from lpquant.solvers.smooth.solve import ROUGH, fit_curves
+
+_MOST_HALVINGS = 24
+# The search ends once it is worse than its best by the cost of this many degrees of freedom.
+_PATIENCE = 6.0
+# A degree of freedom is charged this multiple of its cost: too many do more harm than too few.
+_CAUTION = 1.2
+# Residuals beyond this many times their median size do not count towards their scale.
+_OUTLYING = 10.0
+
+
+class _Trial(NamedTuple):
+    state: State
+    loss: float
+    df: int
+    cost_of_df: float
+
+    def risk(self, cost_of_df: float) -> float:
+        return self.loss + cost_of_df * self.df
+
+
+def choose_costs(
+    data: Additive, tau: float, costs: Floats, terms: Sequence[np.ndarray], solver: str
+) -> State:
+    """A rough fit at the best costs. Each of `terms` marks curves that share one λ to be chosen."""
+    costs = costs.copy()
+    for term in terms:
+        curves = [data.curves[c] for c in np.flatnonzero(term).tolist()]
+        noise = np.sqrt(
+            tau * (1.0 - tau) * max(np.square(data.weights[c.rows]).sum() for c in curves)
+        )
+        top = noise * max(own.stiff * own.unit for own in curves)
+        costs[term] = [top / own.unit for own in curves]
+    first = _try(data, tau, costs, solver, None)
+    best = _walk(data, first, np.any(terms, axis=0), 0.5, solver, _PATIENCE)
+    for term in terms if len(terms) > 1 else ():
+        for factor in (2.0, 0.5):
+            best = _walk(data, best, term, factor, solver, _PATIENCE / 2)
+    return best.state
+
+
+def _walk(
+    data: Additive, start: _Trial, term: np.ndarray, factor: float, solver: str, patience: float
+) -> _Trial:
+    """Multiply some costs by a factor again and again, and return the best fit on the way."""
+    trials, best = [start], start
+    for _ in range(_MOST_HALVINGS):
+        last = trials[-1].state
+        if factor > 1.0 and all(last.held[c][0].all() for c in np.flatnonzero(term)):
+            break
+        costs = np.where(term, factor * last.costs, last.costs)
+        trials.append(new := _try(data, last.tau, costs, solver, last))
+        for _ in range(3):  # The scale comes from the best fit, which depends on the scale.
+            risks = [own.risk(best.cost_of_df) for own in trials]
+            best = trials[int(np.argmin(risks))]
+        excess = new.risk(best.cost_of_df) - best.risk(best.cost_of_df)
+        if excess >= patience * best.cost_of_df or not new.state.penalty + (factor < 1.0):
+            break
+    return best
+
+
+def _try(data: Additive, tau: float, costs: Floats, solver: str, start: State | None) -> _Trial:
+    state, weights = fit_curves(data, tau, costs, solver, start, ROUGH), data.weights
+    df, residuals = state.linear.size + sum(data.freedom(state)), state.residuals
+    loss, off = check_loss(residuals, tau, weights), residuals != 0.0
+    if 2 * df > weights.size or not off.any():
+        return _Trial(state, np.inf if off.any() else 0.0, df, 0.0)
+    # For normal errors the mean loss is σφ, and 1/f is σ/φ.
+    normal, limit = NormalDist(), _OUTLYING * np.median(np.abs(residuals[off]))
+    mean_loss = check_loss(np.clip(residuals, -limit, limit), tau, weights) / weights.sum()
+    sparsity = mean_loss / normal.pdf(normal.inv_cdf(tau)) ** 2 / (1.0 - df / weights.size) ** 2
+    cost = _CAUTION * tau * (1.0 - tau) * sparsity * np.square(weights).sum() / weights.sum()
+    return _Trial(state, loss, df, cost)
