@@ -7,7 +7,10 @@ cpu <- function(run) sum(system.time(run)[c("user.self", "sys.self")])
 
 if (asked$peer == "rqss") {
   suppressMessages(library(quantreg))
-  fit <- function(rows, tau) suppressWarnings(rqss(formula, tau, rows))
+  # With two terms the default work arrays are too small.
+  room <- if (grepl("+", asked$formula, fixed = TRUE)) 2e7
+  control <- sfn.control(nnzlmax = room, tmpmax = room, nsubmax = room)
+  fit <- function(rows, tau) suppressWarnings(rqss(formula, tau, rows, control = control))
   fit(data[1:100, ], 0.5)
   seconds <- min(replicate(asked$runs, cpu(for (tau in asked$tau) fit(data, tau))))
   answer <- list(seconds = seconds)

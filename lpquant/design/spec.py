@@ -53,6 +53,13 @@ class Spec:
     kinds: Mapping[str, Kind] = field(repr=False)
     notes: tuple[str, ...] = field(repr=False)
 
+    @property
+    def linear_columns(self) -> list[int]:
+        """The columns that have a coefficient: all but those of smooth terms."""
+        smooth = {node.text for node in self.model.smooths}
+        blocks = (b for b in self.blocks if not (b.parts and b.parts[0].variable in smooth))
+        return [j for block in blocks for j in range(block.start, block.start + block.width)]
+
     def encode(
         self, newdata: Any, sparse: bool = False
     ) -> tuple[np.ndarray, np.ndarray | None, pd.Index]:

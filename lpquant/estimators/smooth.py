@@ -15,6 +15,7 @@ from lpquant.inference.methods import Family, Method
 from lpquant.inputs.arrays import as_taus, is_single
 from lpquant.inputs.model import Model
 from lpquant.inputs.smooth_model import Prepared, SmoothModel, Splines
+from lpquant.results.curves import Curves
 from lpquant.results.protocol import Estimate
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats, ignoring_underflow
@@ -26,8 +27,6 @@ from lpquant.solvers.smooth.selection import choose_costs
 from lpquant.solvers.smooth.solve import fit_curves, uncross
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from lpquant.lp import LinearProgram
 
 CURVES = Family(
@@ -42,7 +41,7 @@ _KNOTS_PER_DF, _FEWEST_KNOTS, _MOST_KNOTS = 2, 24, 400
 _DIGITS = 4
 
 
-class _Smooth(QuantileResult):
+class _Smooth(Curves, QuantileResult):
     """What fits with smooth terms share, at one tau and at several."""
 
     family = CURVES
@@ -51,8 +50,11 @@ class _Smooth(QuantileResult):
     _noncrossing = False
 
     @property
-    def predict_rows(self) -> Splines:  # type: ignore[override]
+    def splines(self) -> Splines:  # type: ignore[override]
         return self.model.splines
+
+    def _smoothing(self) -> list[tuple[Floats, Sequence[int]]]:
+        return [(fit._lambdas, fit._dfs) for fit in self.members]
 
     @property
     def unconstrained(self) -> Any:
@@ -64,21 +66,6 @@ class _Smooth(QuantileResult):
     @property
     def optimum(self) -> str:
         return ""
-
-    @property
-    def smooths(self) -> "pd.DataFrame":
-        """A row for each curve and tau: its `lambda`, whether that was `chosen`, and `edf`."""
-        import pandas as pd
-
-        places = self.model.places
-        rows = [
-            (fit.tau, place.name, penalty, bool(np.isnan(place.term.penalty)), df)
-            for fit in self.members
-            for place, penalty, df in zip(places, fit._lambdas, fit._dfs, strict=True)
-        ]
-        table = pd.DataFrame(rows, columns=["tau", "curve", "lambda", "chosen", "edf"])
-        table = table.set_index(["tau", "curve"])
-        return table if self.several else table.droplevel("tau")
 
     @property
     def notes(self) -> list[str]:
@@ -142,18 +129,21 @@ class SmoothFit(_Smooth, QuantileFit):
     (8380.0, 4)
     """
 
+    saved_as = "curves"
+
     def __init__(
         self, model: SmoothModel, rows: Prepared, state: State, coarse: list[Floats], joint: bool
     ) -> None:
         data, residuals = rows.data, np.empty(rows.order.size)
         residuals[rows.order] = state.residuals
-        on_plane = np.flatnonzero(state.residuals == 0.0)
+        on_plane, n = np.flatnonzero(state.residuals == 0.0), residuals.size
+        proof = state.solution.certificate
         solution = state.solution._replace(
             tau=state.tau,
             coef=_coefficients(rows, state, model.splines),
             objective=check_loss(residuals, state.tau, model.weights),
             basis=rows.order[on_plane],
-            certificate=state.solution.certificate._replace(rows=residuals.size),
+            certificate=proof._replace(rows=n, lp_rows=min(proof.lp_rows, n)),
             plane_rows=rows.order[on_plane],
             plane_duals=state.duals[on_plane] * rows.weight,
             extra_residuals=residuals[:0],
@@ -176,14 +166,6 @@ class SmoothFit(_Smooth, QuantileFit):
         raise AttributeError("Whether the optimum is unique is not worked out for smooth terms.")
 
     @property
-    def lambdas(self) -> "pd.Series":
-        """Each smooth term's λ."""
-        import pandas as pd
-
-        terms = (place.term.text for place in self.model.places)
-        return pd.Series(dict(zip(terms, self._lambdas, strict=True)), name="lambda")
-
-    @property
     def penalized_objective(self) -> float:
         return self.objective + self.penalty
 
@@ -198,20 +180,13 @@ class SmoothFit(_Smooth, QuantileFit):
 class SmoothFits(_Smooth, QuantileFits):
     """Fits with smooth terms at several tau."""
 
+    saved_as = "curves"
+
     def __init__(self, fits: Sequence[SmoothFit], noncrossing: bool = False) -> None:
         super().__init__(fits)
         self._noncrossing = noncrossing
 
     penalty, penalized_objective, edf = map(at_each_tau, ["penalty", "penalized_objective", "edf"])
-
-    @property
-    def lambdas(self) -> "pd.DataFrame":
-        """Each smooth term's λ, in a column for each tau."""
-        import pandas as pd
-
-        return pd.DataFrame({fit.tau: fit.lambdas for fit in self.members}).rename_axis(
-            columns="tau"
-        )
 
     @property
     def joint(self) -> bool:

@@ -31,10 +31,7 @@ def state_smooth(
         stated = plus(stated, [heights[0] == 0] * data.pinned[c])
         if term.segments:
             stated = curves.with_ps(stated, heights, term.order, lambdas[c], term.slope, term.bend)
-            points = bezier_points(term.segments)
-            heights = (
-                np.transpose([points.times(one) for one in np.eye(heights.shape[0])]) @ heights
-            )
+            heights = bezier_points(term.segments).dense(heights.shape[0]) @ heights
         else:
             stated = curves.with_qss(stated, heights, knots[c], lambdas[c], term.slope, term.bend)
         corners.append((np.bincount(place.rows(X), minlength=len(X)), heights))

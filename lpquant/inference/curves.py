@@ -49,8 +49,7 @@ class Penalised(NamedTuple):
             return cls(columns, np.diff(each, term.order, axis=0), each, pinned)
         gaps = np.diff(knots)[:, None] / np.ptp(knots)
         root = np.diff(np.diff(each, axis=0) / gaps, axis=0) / np.sqrt(gaps[1:] + gaps[:-1])
-        first, (left, right) = basis_at(finer, knots, False)
-        return cls(columns, root, each[:, first] * left + each[:, first + 1] * right, pinned)
+        return cls(columns, root, basis_at(finer, knots, False).dense(knots.size).T, pinned)
 
 
 def curve_covariance(

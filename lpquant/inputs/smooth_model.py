@@ -42,14 +42,10 @@ class Place(NamedTuple):
 
 def layout_of(spec: Spec) -> tuple[list[int], list[Place]]:
     """The linear columns of the design, and a place for each level of each smooth term."""
-    linear, places = list[int](), list[Place]()
-    texts = [node.text for node in spec.model.smooths]
-    for block in spec.blocks:
-        if block.parts and block.parts[0].variable in texts:
-            term = Smooth.of(block.parts[0].variable, spec.memory)
-            places += [Place(term, block.start, k) for k in range(len(term.levels) or 1)]
-        else:
-            linear += range(block.start, block.start + block.width)
+    places, linear = [], spec.linear_columns
+    for block in (block for block in spec.blocks if block.start not in linear):
+        term = Smooth.of(block.parts[0].variable, spec.memory)
+        places += [Place(term, block.start, k) for k in range(len(term.levels) or 1)]
     return linear, places
 
 

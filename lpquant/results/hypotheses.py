@@ -79,6 +79,8 @@ def _spelt_out(fit: Estimate, text: Any) -> list[Any]:
         name = "".join(re.sub(r"==?\s*0\s*$", "", text).split())
         for block in design.spec.blocks:
             if name and name == "".join(":".join(part.variable for part in block.parts).split()):
+                if block.start not in design.spec.linear_columns:
+                    raise InputError(f"{text} is a penalised curve, which has no Wald test.")
                 return [own if "`" in own else f"`{own}`" for own in block.names()]
     return [text]
 

@@ -171,7 +171,7 @@ def t_tests(estimates: Floats, errors: Floats, dfs: Floats, level: float) -> Flo
 
 
 def describe_intervals(covariance: Covariance, dfs: Floats, level: float) -> str:
-    if covariance.description == "none":
+    if covariance.description == "none" or not dfs.size:
         return "Intervals: none"
     counts = " to ".join(dict.fromkeys(f"{df:,.0f}" for df in (dfs.min(), dfs.max())))
     effective = "effective " * bool(dfs.min() < covariance.df - 0.5)

@@ -42,8 +42,9 @@ class SavedModel(Model):
             self.weights, self.weights_name = none, str(self._rows["weighted_by"])
         if stored["formula"] is not None:
             spec = restore_spec(stored["formula"])
-            if spec.terms != self._terms:
+            if tuple(spec.terms[j] for j in spec.linear_columns) != self._terms:
                 raise ValueError("its formula does not give its terms")
+            self.X = X = np.empty((0, len(spec.terms)))
             frame = pd.DataFrame(columns=list(spec.columns))
             self.design = Design(X, none, None, None, frame.index, 0, spec, frame, None)
 
@@ -75,7 +76,7 @@ class SavedFit(Fit):
     def __init__(self, stored: dict[str, Any]) -> None:
         self.model, self.label = SavedModel(stored), str(stored["label"])
         self.taus, self.several = tuple(map(float, stored["taus"])), bool(stored["several"])
-        count, p = max(len(self.taus), 1), len(self.model.terms)
+        count, p = max(len(self.taus), 1), self._read_parts(stored["parts"])
         self.coefs = matrix(stored["coefficients"], count, p)
         if self.taus and not (np.diff([0.0, *self.taus, 1.0]) > 0.0).all():
             raise ValueError("its values of tau are not in order between 0 and 1")
@@ -90,6 +91,10 @@ class SavedFit(Fit):
         self.family = Family(
             title, names, "auto", dict.fromkeys(used, "auto") if len(used) == 1 else {}
         )
+
+    def _read_parts(self, parts: dict[str, Any]) -> int:
+        """Read what a kind of file adds, and return the number of coefficients."""
+        return len(self.model.terms)
 
     def covariance(self, method: Method, cluster: Any) -> Covariance:
         if cluster is not None:

@@ -22,7 +22,10 @@ from lpquant.results.stored_covariance import store_covariance
 from lpquant.runtime.blas import one_blas_thread
 
 # A file chooses among these, and can name no other code. A kind that was released must stay.
-KINDS = {"linear": "lpquant.results.saved:SavedFit"}
+KINDS = {
+    "linear": "lpquant.results.saved:SavedFit",
+    "curves": "lpquant.results.saved_curves:SavedCurves",
+}
 _CHECKED_ROWS = 200
 # The same sums in another order differ by less than this share of the largest prediction.
 _ALIKE = 1e-9

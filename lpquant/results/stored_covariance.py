@@ -96,12 +96,14 @@ def _lone_rows(model: Model) -> Floats:
 
     Such a row, the only one of its level, could be read off XᵀX. Splines do not make levels.
     """
-    columns = np.ones(len(model.terms), bool)
+    columns, linear = np.ones(len(model.terms), bool), list(range(len(model.terms)))
     if model.design is not None:
         spec = model.design.spec
+        columns, linear = np.ones(len(spec.terms), bool), spec.linear_columns
         for block in spec.blocks:
             numeric = (part for part in block.parts if part.variable not in spec.levels)
             columns[block.columns] = all(len(part.suffixes) == 1 for part in numeric)
+        columns &= np.isin(np.arange(columns.size), linear)
     if not columns.any():
         return np.empty(0)
     roots = model.map_blocks(lambda X: np.linalg.qr(X[:, columns], mode="r"))
@@ -115,14 +117,15 @@ def _lone_rows(model: Model) -> Floats:
         Z = X @ unroot
         return Z[np.einsum("ij,ij->i", Z, Z) > 1.0 - NEGLIGIBLE]
 
-    return unroot @ np.vstack(model.map_blocks(lone)).T
+    return unroot[linear] @ np.vstack(model.map_blocks(lone)).T
 
 
 def _forget(variance: Variance, directions: Floats) -> Variance:
     """The same variance for contrasts that these directions leave alone, and none for others."""
     if variance.factor is None or variance.whitener is None:
         return variance
-    count = directions.shape[1]
+    count, unreported = directions.shape[1], variance.whitener.shape[1] - len(directions)
+    directions = np.pad(directions, ((0, unreported), (0, 0)))
     scales = np.ldexp(1.0, np.frexp(np.hypot.reduce(variance.whitener, axis=0))[1])
     axes = np.linalg.qr(directions / scales[:, None], mode="complete").Q
     hidden, kept = axes[:, :count], axes[:, count:]

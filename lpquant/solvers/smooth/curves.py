@@ -99,8 +99,8 @@ class Cubic(Curve):
         super().__init__(x, rows, shape)
         self.grid = np.arange(shape.segments + 3.0)
         self.breaks = np.linspace(self.distinct[0], self.distinct[-1], shape.segments + 1)
-        parts = basis_at(self.distinct, self.breaks, True), bezier_points(shape.segments)
-        self._basis = Local(*map(np.hstack, zip(*parts, strict=True)))
+        own, more = basis_at(self.distinct, self.breaks, True), bezier_points(shape.segments)
+        self._basis = Local(np.append(own.first, more.first), np.hstack([own.values, more.values]))
         self.probes = slice(self.distinct.size, None)
         self.stiff = 0.5 * (shape.segments / 3.0) ** (shape.order - 1)
 
@@ -123,12 +123,9 @@ class Cubic(Curve):
     def freedom(self, knots: Indices, held: list[np.ndarray]) -> int:
         if len(held) == 1:
             return knots.size - 1 - int(held[0].sum())
-        each = np.eye(knots.size - 1)
-        rows = [
-            sum(line[zero, None] * each[band.first[zero] + k] for k, line in enumerate(band.values))
-            for band, zero in zip(self.bands(knots, 1.0), held, strict=True)
-        ]
-        return len(each) - int(np.linalg.matrix_rank(np.vstack([*rows, 0.0 * each[0]])))
+        rises, bands = knots.size - 1, self.bands(knots, 1.0)
+        rows = np.vstack([Local(band.first, band.values).dense(rises) for band in bands])
+        return rises - int(np.linalg.matrix_rank(rows * np.concatenate(held)[:, None]))
 
 
 class Lines(Curve):

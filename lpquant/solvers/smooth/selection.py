@@ -70,7 +70,7 @@ def _walk(
             risks = [own.risk(best.cost_of_df) for own in trials]
             best = trials[int(np.argmin(risks))]
         excess = new.risk(best.cost_of_df) - best.risk(best.cost_of_df)
-        if excess >= patience * best.cost_of_df or not new.state.penalty + (factor < 1.0):
+        if not excess < patience * best.cost_of_df:
             break
     return best
 
@@ -80,7 +80,7 @@ def _try(data: Additive, tau: float, costs: Floats, solver: str, start: State | 
     df, residuals = state.linear.size + sum(data.freedom(state)), state.residuals
     loss, off = check_loss(residuals, tau, weights), residuals != 0.0
     if 2 * df > weights.size or not off.any():
-        return _Trial(state, np.inf if off.any() else 0.0, df, 0.0)
+        return _Trial(state, np.inf if 2 * df > weights.size else 0.0, df, 0.0)
     # For normal errors the mean loss is σφ, and 1/f is σ/φ.
     normal, limit = NormalDist(), _OUTLYING * np.median(np.abs(residuals[off]))
     mean_loss = check_loss(np.clip(residuals, -limit, limit), tau, weights) / weights.sum()

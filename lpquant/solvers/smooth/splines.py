@@ -20,6 +20,12 @@ class Local(NamedTuple):
     def times(self, coef: Floats) -> Floats:
         return sum(line * coef[k:][self.first] for k, line in enumerate(self.values))  # type: ignore[return-value]
 
+    def dense(self, size: int) -> Floats:
+        matrix = np.zeros((self.first.size, size))
+        columns = np.add.outer(np.arange(len(self.values)), self.first)
+        matrix[np.arange(self.first.size), columns] = self.values
+        return matrix
+
     def take(self, points: Indices) -> "Local":
         return Local(self.first[points], self.values.take(points, axis=1))
 
