@@ -56,7 +56,7 @@ class Curves(Fit):
         return table if self.several else table.iloc[:, 0].rename("lambda")
 
     def saved_parts(self) -> dict[str, Any]:
-        lambdas, dfs = np.transpose(self._smoothing(), (1, 2, 0))
+        lambdas, dfs = np.array(self._smoothing()).transpose(1, 2, 0)
         curves = zip(self.splines.places, self.splines.knots, lambdas, dfs, strict=True)
         keys = ("name", "knots", "lambda", "edf")
         return {"curves": [dict(zip(keys, (p.name, *own), strict=True)) for p, *own in curves]}
@@ -115,7 +115,7 @@ def _plot_terms(
             for (y, *ends), tau in zip(parts, fit.taus, strict=True)
         ]
         style = {"colors": colors, "point_color": point_color, "note": note, "ax": axes[c]}
-        labels = {"xlabel": place.name, "ylabel": "Centred effect"}
+        labels: dict[str, Any] = {"xlabel": place.name, "ylabel": "Centred effect"}
         plot_curves(x, points - mean @ middle[own], curves, **labels, **style)
     if lost and predictor.covariance is not None:
         missing = [own.factor is None for own in predictor.covariance.variances]
