@@ -73,18 +73,19 @@ def run(
 
 
 def _needs(model: Any, keep: list[str], with_response: bool) -> dict[str, Any]:
-    """The columns to read. Those that are only copied stay as they are written."""
+    """The columns to read. Those that were text, or are only copied, stay as they are written."""
     from lpquant.design import factor_columns, formula_columns
 
     if model.design is not None:
         spec = model.design.spec
         used = [*spec.variables, *(formula_columns(spec.formula) if with_response else ())]
         labels = factor_columns(spec.formula)
+        text = [name for name in spec.variables if spec.kinds[name].name == "text"]
     elif model.names is None or with_response:
         raise InputError(
             "This model was fitted to arrays, so it does not name the columns to read."
         )
     else:
-        used, labels = list(model.terms), ()
-    copied = [name for name in keep if name not in used]
-    return {"columns": list(dict.fromkeys([*used, *keep])), "labels": labels, "text": copied}
+        used, labels, text = list(model.terms), (), []
+    text += [name for name in keep if name not in used]
+    return {"columns": list(dict.fromkeys([*used, *keep])), "labels": labels, "text": text}

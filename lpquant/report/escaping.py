@@ -34,6 +34,7 @@ _LATEX_BESIDE_GREEK = {
     code: to for code, to in _LATEX.items() if not _GREEK_LETTER.match(chr(code))
 }
 _NAME_BREAK = re.compile(r"\\_|[:.(](?=[A-Za-z])|[a-z](?=[A-Z])")
+_LONG_WORD = re.compile(r"(?<![\\\w])\w{16,}")  # TeX may find no hyphen in a name.
 # As found by compiling each character with pdfLaTeX.
 _BEYOND_PDFLATEX = re.compile("[ĦħĸĿŀŉŦŧſ]|[^\x00-\u017fȘșȚțẞ‐‑‒–—―‘’‚“”„†‡•…‰‹›€™→]")
 _NEEDS_T1 = re.compile("[«»ÐÞðþĄąĐđĘęĮįŊŋŲų‚„‹›]")
@@ -88,7 +89,10 @@ def escape_latex(text: str, marked: Sequence[str] = (), breakable: bool = False)
     # Greek letters are symbols, unless others that maths lacks show that they spell words.
     in_greek = any(ord(sign) not in _LATEX for sign in _GREEK_LETTER.findall(text))
     escaped = re.sub("-(?=-)", "-{}", text.translate(_LATEX_BESIDE_GREEK if in_greek else _LATEX))
-    return _NAME_BREAK.sub(r"\g<0>\\allowbreak{}", escaped) if breakable else escaped
+    if breakable:
+        escaped = _NAME_BREAK.sub(r"\g<0>\\allowbreak{}", escaped)
+        return _LONG_WORD.sub(lambda word: re.sub(r"(.{7})(?=...)", r"\1\\-", word[0]), escaped)
+    return escaped
 
 
 def latex_needs(escaped: Iterable[str]) -> str | None:

@@ -23,6 +23,7 @@ from lpquant.report.numerals import NUMERAL
 PAGE_EMS = 32.5  # The text of LaTeX's article class is this wide or wider at 10, 11 and 12 points.
 _PAGE_LINES = 36
 _FRAME_LINES = 2.8  # a header and the rules
+_WRAPPED_SPAN_LINES = 2
 _GAP_EMS = 0.8
 _NARROWEST_SHARE = 0.6  # of the line, so that the notes are not a thin strip
 _HEADER_EMS = 7.0  # A longer header wraps, unless its column is wider.
@@ -135,7 +136,7 @@ class _Writer:
             entries = self._entries(panel)
             heights = [sum(max(own.heights[k] for own in panel) for k in rows) for rows in entries]
             heights[-1] += notes if panel is self.panels[-1] else 0
-            frame = _FRAME_LINES + any(own.span for own in panel)
+            frame = _FRAME_LINES + _WRAPPED_SPAN_LINES * any(own.span for own in panel)
             if floats[-1] and frame + sum(heights) > free:
                 floats.append([])
                 free = page - 1
@@ -198,7 +199,7 @@ class _Writer:
             cells.append(f"${latex_numeral(numeral)}$" if numeral else self._wrapped(text, wrap))
             ems = self._ems(text)
             width = max(width, min(ems, wrap))
-            heights[row] = 1 if ems <= wrap else math.ceil(1.25 * ems / wrap)
+            heights[row] = 1 if ems <= wrap else math.ceil(1.35 * ems / wrap)
         words = [*column.name.split(), *column.span.split()]
         width = max([width, *(min(self._ems(word), wrap) for word in words)])
         width = max(width, min(self._ems(column.name), _HEADER_EMS))

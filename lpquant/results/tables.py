@@ -85,7 +85,7 @@ def regression_table(
     if stars and not all("p_value" in own.rows for own in shown):
         raise InputError("stars need standard errors. Give rq_by an se, such as se='auto'.")
     columns = list(_columns(shown))
-    headers, labelled = _headers(columns), any(own.name for own in shown)
+    headers, omit = _headers(columns), omit if isinstance(omit, Mapping) else as_names(omit, "omit")
 
     rows = pd.concat([own.rows for own in columns], ignore_index=True)
     rows.insert(0, "column", pd.Index(headers).repeat([len(own.rows) for own in columns]))
@@ -96,7 +96,11 @@ def regression_table(
     heading = [] if title is None else [str(title)]
     heading += [f"Response: {responses[0]}"] if len(responses) == 1 and responses[0] else []
     models = _model_names(columns)
-    notes = _notes(columns, models) if notes is None else notes
+    one_estimator = len({own.estimator for own in columns}) == 1
+    if notes is None:
+        notes = _notes(columns, models)
+        if one_estimator and layout == "wide" and any(own.name for own in shown):
+            notes.append(f"All columns: {columns[0].estimator}.")  # The headers are labels alone.
     style: dict[str, Any] = {"stars": stars, "digits": digits, "decimals": decimals}
     style |= {"heading": heading, "notes": [notes] if isinstance(notes, str) else notes}
     spans = list(zip(models, (own.estimator for own in columns), strict=True))
@@ -104,11 +108,9 @@ def regression_table(
     if layout == "long":
         place = dict(zip(headers, spans, strict=True))
         table = replace(_long(rows, statistics, place, style), data=table.data)
-    elif len({own.estimator for own in columns}) > 1:
+    elif not one_estimator:
         kept = [spans[headers.index(header)] for header in table.body.columns]
         table = replace(table, spans=kept if any(name for name, _ in kept) else ())
-    elif labelled:  # The headers are the labels alone.
-        table = replace(table, notes=[*table.notes, f"All columns: {columns[0].estimator}."])
     return replace(table, marked=marked_in(names, terms, omit, title, notes))
 
 

@@ -88,3 +88,11 @@ def test_labels_may_be_latex_and_plots_take_their_options(run):
     assert pyplot.gca().get_legend().get_title().get_text() == "Rearranged\n80% intervals"
     assert run(f"{FIT} --margins income --plot a.png").status == 0
     assert [panel.get_title() for panel in pyplot.gcf().axes] == ["income"]
+
+
+def test_codes_that_were_text_stay_text_among_new_rows(run):
+    DATA.replace({"ward": {"1": "01"}}).to_csv("data.csv", index=False)
+    run("fit data.csv 'foodexp ~ factor(ward)' --save m.json")
+    Path("new.csv").write_text("ward\n2\n01\n")
+    found = pd.read_csv(io.StringIO(run("predict m.json new.csv -f csv").out))
+    assert_allclose(found["estimate"].iloc[0], DATA.query("ward == '2'")["foodexp"].median())

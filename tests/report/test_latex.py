@@ -31,7 +31,9 @@ def test_every_table_compiles_and_stays_on_the_page(tmp_path, points):
     towns = lq.rq("foodexp ~ factor(town) + income", ENGEL, 0.45).summary("iid")
     tables = [
         lq.regression_table(FITS, FITS, labels=[wordy, "Größe, Δτ"], stars=True),
-        lq.regression_table(FITS, terms={"income": wordy, "(Intercept)": "long_name_" * 9}),
+        lq.regression_table(
+            FITS, terms={"income": wordy, "(Intercept)": "long_name_" * 5 + "xq" * 20}
+        ),
         lq.regression_table(grid, stars=True),
         lq.regression_table(grid, layout="long", terms={"income": lq.Latex(r"$\beta_1$")}),
         lq.regression_table(towns, title="Towns"),
