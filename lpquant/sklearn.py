@@ -1,7 +1,9 @@
 """A scikit-learn estimator with lpquant's exact solver."""
 
 import math
+from functools import partial
 from numbers import Real
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from lpquant.design.limits import check_size
 from lpquant.errors import CollinearError, InputError, import_extra
 from lpquant.estimators.rq import rq_fit
 from lpquant.inference.methods import check_choice, check_flag
-from lpquant.inputs.arrays import as_vector, is_sparse, rows_that_count
+from lpquant.inputs.arrays import as_levels, as_vector, is_sparse, rows_that_count
 from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.dense.solve import SOLVERS
@@ -31,8 +33,9 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
 
     Parameters
     ----------
-    quantile : float
-        Strictly between 0 and 1.
+    quantile : float or list of float
+        Strictly between 0 and 1. For a list, `predict` gives a column for each, and they never
+        cross; `coef_` and `intercept_` have a row for each.
     alpha : float
         The L1 penalty, with scikit-learn's meaning. Unlike there, the default is none.
     fit_intercept : bool
@@ -59,12 +62,13 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
     """
 
     coef_: Floats
-    intercept_: float
+    intercept_: Any
+    _quantiles: Floats
     solver_options: None = None  # Estimators pickled by 0.1.0 lack it.
 
     def __init__(
         self,
-        quantile: float = 0.5,
+        quantile: Any = 0.5,
         *,
         alpha: float = 0.0,
         fit_intercept: bool = True,
@@ -79,8 +83,13 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A sparse `X` stays sparse, and a row of weight zero is absent."""
-        if not (isinstance(self.quantile, Real) and 0.0 < float(self.quantile) < 1.0):
-            raise InputError(f"quantile must be a number between 0 and 1, not {self.quantile!r}.")
+        several = isinstance(self.quantile, list | tuple) or getattr(self.quantile, "ndim", 0) == 1
+        given = list(self.quantile) if several else [self.quantile]
+        if not (given and all(isinstance(own, Real) and 0 < float(own) < 1 for own in given)):
+            raise InputError(
+                f"quantile must be a number between 0 and 1, not {self.quantile!r}. "
+                "A list of such numbers will do too."
+            )
         check_flag("fit_intercept", self.fit_intercept)
         check_choice("solver", self.solver, _SOLVERS)
         if self.solver_options not in (None, {}):
@@ -93,11 +102,15 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
         X, y = _validation.validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
 
         first = int(self.fit_intercept)
-        tau, solver = float(self.quantile), _SOLVERS[self.solver]
+        tau, places = np.unique(as_levels(given), return_inverse=True)
+        solver = _SOLVERS[self.solver]
         is_small = X.shape[1] <= _FEW_COLUMNS and X.shape[0] * X.shape[1] <= _FEW_CELLS
         if is_sparse(X) and solver in ("auto", "cvxpy") and not is_small:
-            coef = _sparse(X, y, sample_weight, tau, solver, float(self.alpha), first)
-            return self._fitted(coef, first)
+            one = partial(
+                _sparse, X, y, sample_weight, solver=solver, alpha=float(self.alpha), first=first
+            )
+            coef = np.array([one(own) for own in tau.tolist()])
+            return self._fitted(coef[places], tau[places], first, several)
         check_size(X.shape[0], first + X.shape[1])
         design = np.zeros((X.shape[0], first + X.shape[1]), order="F")
         design[:, :first] = 1.0
@@ -113,17 +126,33 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
             coef = _penalised(design, y, tau, weights, solver, lasso)
         else:
             coef = _unpenalised(design, y, tau, weights, solver)
-        return self._fitted(coef, first)
+        return self._fitted(coef[places], tau[places], first, several)
 
-    def _fitted(self, coef: Floats, first: int) -> Self:
-        self.coef_, self.intercept_ = coef[first:], float(coef[0]) if first else 0.0
+    def _fitted(self, coefs: Floats, quantiles: Floats, first: int, several: bool) -> Self:
+        self.coef_, self.intercept_ = coefs[:, first:], coefs[:, :first].sum(axis=1)
+        if not several:
+            self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+        self._quantiles = quantiles
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The conditional quantile of each row."""
+        """The conditional quantile of each row. Several are sorted where their lines cross."""
         _validation.check_is_fitted(self)
         X = _validation.validate_data(self, X, accept_sparse=["csr", "csc", "coo"], reset=False)
-        return X @ self.coef_ + self.intercept_
+        predicted = X @ self.coef_.T + self.intercept_
+        if self.coef_.ndim == 1:
+            return predicted
+        _, firsts, places = np.unique(self._quantiles, return_index=True, return_inverse=True)
+        return np.sort(predicted[:, firsts], axis=1)[:, places]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². For a list of quantiles, the mean of their shares of pinball loss removed, D²."""
+        _validation.check_is_fitted(self)
+        if self.coef_.ndim == 1:
+            return super().score(X, y, sample_weight)
+        share = import_extra("sklearn.metrics", "sklearn").d2_pinball_score
+        columns = zip(self._quantiles, self.predict(X).T, strict=True)
+        return fmean(share(y, own, sample_weight=sample_weight, alpha=tau) for tau, own in columns)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -160,25 +189,25 @@ def _sparse(
 
 
 def _penalised(
-    X: Floats, y: Floats, tau: float, weights: Floats | None, solver: str, lasso: Floats
+    X: Floats, y: Floats, tau: Floats, weights: Floats | None, solver: str, lasso: Floats
 ) -> Floats:
     if lasso[0]:
         # rq_fit would take a constant column for an intercept, and refuse to penalise it.
         # A row of zeros has no loss, and leaves no column constant.
         X, y = np.vstack([X, np.zeros(X.shape[1])]), np.append(y, 0.0)
         weights = None if weights is None else np.append(weights, weights[0])
-    return rq_fit(X, y, tau, weights=weights, solver=solver, lasso=lasso).solution.coef
+    return rq_fit(X, y, tau, weights=weights, solver=solver, lasso=lasso).coefs
 
 
-def _unpenalised(X: Floats, y: Floats, tau: float, weights: Floats | None, solver: str) -> Floats:
+def _unpenalised(X: Floats, y: Floats, tau: Floats, weights: Floats | None, solver: str) -> Floats:
     if len(X) >= X.shape[1]:
         try:
-            return rq_fit(X, y, tau, weights=weights, solver=solver).solution.coef
+            return rq_fit(X, y, tau, weights=weights, solver=solver).coefs
         except CollinearError:
             pass
-    coef, kept = np.zeros(X.shape[1]), _independent_columns(X)
+    coef, kept = np.zeros((len(tau), X.shape[1])), _independent_columns(X)
     if kept:
-        coef[kept] = rq_fit(X[:, kept], y, tau, weights=weights, solver=solver).solution.coef
+        coef[:, kept] = rq_fit(X[:, kept], y, tau, weights=weights, solver=solver).coefs
     return coef
 
 

@@ -126,3 +126,21 @@ def test_a_sparse_matrix_too_large_to_fit_densely_is_refused_at_once(monkeypatch
         QuantileRegressor(solver="simplex").fit(
             sparse.eye(100_000, 1_000, format="csr"), np.zeros(100_000)
         )
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.01}, {"fit_intercept": False}])
+def test_a_list_of_quantiles_is_predicted_in_order(options):
+    from sklearn.metrics import d2_pinball_score
+
+    generator, quantiles = np.random.default_rng(9), [0.9, 0.1, 0.5]
+    X = generator.uniform(1, 2, (80, 2))
+    X, y = X[:, [0, 1, 1]] * [1, 1, 0], X[:, 0] ** 4 * generator.normal(size=80)
+    model = QuantileRegressor(quantiles, **options).fit(X, y)
+    each = [QuantileRegressor(own, **options).fit(X, y) for own in quantiles]
+    np.testing.assert_allclose(model.coef_, [own.coef_ for own in each], atol=1e-12)
+    new = np.vstack([X, -9 * X])
+    lines = np.column_stack([own.predict(new) for own in each])
+    assert (lines[:, 0] < lines[:, 1]).any()
+    np.testing.assert_allclose(model.predict(new), np.sort(lines)[:, [2, 0, 1]], atol=1e-12)
+    shares = [d2_pinball_score(y, model.predict(X)[:, k], alpha=q) for k, q in enumerate(quantiles)]
+    assert model.score(X, y) == pytest.approx(np.mean(shares))

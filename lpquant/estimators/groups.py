@@ -1,6 +1,7 @@
 """One quantile regression for each group of rows, in one tidy frame."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,18 +17,24 @@ from lpquant.design.scope import Rows
 from lpquant.design.subset import chosen_rows
 from lpquant.errors import CollinearError, FormulaError, InputError, LpquantError
 from lpquant.estimators.rq import Tau, fit_model
-from lpquant.inference.methods import QUANTILE, check_choice, check_level, choose_method
+from lpquant.inference.many import nid_fits
+from lpquant.inference.methods import QUANTILE, Method, check_choice, check_level, choose_method
 from lpquant.inputs.arrays import as_taus, rows_that_count
 from lpquant.inputs.group_designs import Batch, Failure, Grouped
 from lpquant.inputs.model import Model
+from lpquant.results.crossings import ADVICE_ON_CROSSINGS, count_crossings, crossing_sentence
 from lpquant.results.exhibits import about_groups
-from lpquant.results.quantities import COLUMNS
+from lpquant.results.protocol import Estimate
+from lpquant.results.quantities import COLUMNS, t_tests
 from lpquant.results.term_choice import formula_terms
+from lpquant.runtime.blas import one_blas_thread
 from lpquant.runtime.floats import Indices
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.dense import batch as batches
 from lpquant.solvers.dense.solve import SOLVERS, solve
 from lpquant.solvers.problem import Problem
+
+_STACKS_PAY_FROM = 4  # groups
 
 
 class _Outcome(NamedTuple):
@@ -90,7 +97,7 @@ def rq_by(
     """
     taus, frame = as_taus(tau), as_frame(data)
     check_choice("solver", solver, SOLVERS)
-    choose_method(se, QUANTILE, clustered=cluster is not None, **options)
+    method = choose_method(se, QUANTILE, clustered=cluster is not None, **options)
     asked = {"se": se, "level": level if level is None else check_level(level), **options}
     asked = {name: value for name, value in asked.items() if value is not None}
     wants_errors = bool(asked) or cluster is not None
@@ -109,12 +116,16 @@ def rq_by(
     grouped = Grouped(formula, _in_order(frame, order), weights, sizes, starts)
 
     plain = partial(_fit_plain, taus, solver)
+    fit: Callable[[Batch], Iterable[_Outcome]]
     fit = partial(_together, taus, plain) if solver == "auto" else partial(_one_by_one, plain)
     estimator = (taus if len(taus) > 1 else taus[0], solver, constraints, lasso, noncrossing)
     extended = constraints is not None or lasso is not None or noncrossing is not False
     if wants_errors or extended:
         in_full = partial(_fit_in_full, estimator, asked if wants_errors else None, cluster)
         fit = partial(_one_by_one, in_full)
+        if method.se in ("nid", "auto") and solver == "auto" and cluster is None and not extended:
+            method = replace(method, level=asked.get("level", method.level))
+            fit = partial(_together_with_errors, taus, method, in_full)
     terms: dict[str, dict[str, None]] = {}
     outcomes = _fit_groups(grouped, partial(_noting_terms, terms, fit))
     if extended and all(outcome.error for outcome in outcomes):
@@ -186,7 +197,7 @@ def _in_order(rows: Any, order: Indices | None) -> Any:
     return rows if order is None else rows.take(order)
 
 
-def _fit_groups(grouped: Grouped, fit: Callable[[Batch], Iterator[_Outcome]]) -> list[_Outcome]:
+def _fit_groups(grouped: Grouped, fit: Callable[[Batch], Iterable[_Outcome]]) -> list[_Outcome]:
     count = len(grouped.sizes)
     outcomes: list[Any] = [None] * count
     with Progress("Fitting groups", total=count) as progress:
@@ -243,6 +254,45 @@ def _together(
         )
 
 
+@one_blas_thread
+def _together_with_errors(
+    taus: list[float], method: Method, fit: Callable[[Batch, slice], _Outcome], batch: Batch
+) -> list[_Outcome]:
+    """`nid` for the groups at once. `fit` takes those that need more care."""
+    if len(batch.groups) < _STACKS_PAY_FROM:
+        return list(_one_by_one(fit, batch))
+    spans, terms = np.column_stack([batch.bounds[:-1], batch.bounds[1:]]), batch.spec.terms
+    problems, sizes = batches.Batch(batch.X, batch.y, batch.weights), np.diff(batch.bounds)
+    coefs, errors, flags = nid_fits(problems, spans, taus, method)
+    values = np.empty((*coefs.shape, len(COLUMNS)))
+    for size in np.unique(sizes):
+        own = sizes == size
+        values[own] = t_tests(coefs[own], errors[own], size - len(terms), method.level)
+    left: Any = np.isnan(errors).any(axis=(1, 2)).tolist()
+
+    remarks: dict[bytes, list[str]] = {}  # Groups with the same flags get the same warnings.
+    outcomes = []
+    for k, rows in enumerate(batch.spans()):
+        if left[k]:
+            outcomes.append(_attempt(fit, batch, rows))
+            continue
+        if (key := flags[k].tobytes()) not in remarks:
+            example = fit_model(_model_of(batch, rows), taus, "auto", None, None, False)
+            notes = example.summary(method.se).notes
+            remarks[key] = [note for note in notes if ADVICE_ON_CROSSINGS not in note]
+        size = rows.stop - rows.start
+        count = len(taus) > 1 and count_crossings(Estimate.predict_rows, coefs[k], batch.X[rows])
+        crossing = [f"{own} {ADVICE_ON_CROSSINGS}" for own in crossing_sentence(count, size)]
+        note = " ".join([*remarks[key], *crossing, *batch.spec.notes]) or None
+        outcomes.append(_Outcome(terms, [values[k].reshape(-1, len(COLUMNS))], size, None, note))
+    return outcomes
+
+
+def _model_of(batch: Batch, rows: slice, index: Any = None) -> Model:
+    weights = None if batch.weights is None else batch.weights[rows]
+    return Model(np.asfortranarray(batch.X[rows]), batch.y[rows], weights, batch.spec.terms, index)
+
+
 def _fit_plain(taus: list[float], solver: str, batch: Batch, rows: slice) -> _Outcome:
     """The coefficients alone, without the cost of the objects that `rq` returns."""
     weights = None if batch.weights is None else batch.weights[rows]
@@ -259,12 +309,10 @@ def _fit_in_full(
     batch: Batch,
     rows: slice,
 ) -> _Outcome:
-    weights = None if batch.weights is None else batch.weights[rows]
     labels = None if cluster is None else cluster.iloc[batch.rows[rows]]
-    index = None if labels is None else labels.index
-    model = Model(np.asfortranarray(batch.X[rows]), batch.y[rows], weights, batch.spec.terms, index)
+    model = _model_of(batch, rows, None if labels is None else labels.index)
     fits = fit_model(model, *estimator)
-    estimates = fits.coef.to_numpy().T.ravel()
+    estimates = fits.coefs.ravel()
     if asked is None:
         return _Outcome(batch.spec.terms, [estimates], model.nobs)
     try:

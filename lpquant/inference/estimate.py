@@ -41,7 +41,7 @@ from lpquant.solvers.solution import Solution
 Result = TypeVar("Result")
 
 # With fewer rows beyond the quantile, the data says next to nothing about the tail's shape.
-_FEWEST_BEYOND = 5
+FEWEST_BEYOND = 5
 _THIN = "few rows stand behind some coefficients"
 _EMPTY_TAIL = "a level has so few rows that not one is expected beyond the quantile"
 
@@ -238,10 +238,10 @@ def check_estimable(problem: Problem, solution: Solution, by_default: bool = Fal
     n, tau, on_plane = problem.n, solution.tau, len(solution.plane_rows)
     if on_plane == n:
         raise NotEstimable("every row lies on the fitted plane")
-    if rows_beyond(n, tau) < (_FEWEST_BEYOND if by_default else 1):
+    if rows_beyond(n, tau) < (FEWEST_BEYOND if by_default else 1):
         raise NotEstimable(
             f"tau is too far in the tail for {n:,} rows, as {n * min(tau, 1 - tau):.2g} are "
-            f"expected beyond it and {_FEWEST_BEYOND if by_default else 1} needed"
+            f"expected beyond it and {FEWEST_BEYOND if by_default else 1} needed"
         )
     if by_default and densities.in_atom(problem, solution):
         raise NotEstimable(densities.ATOM)
@@ -250,9 +250,9 @@ def check_estimable(problem: Problem, solution: Solution, by_default: bool = Fal
 def cautions(problem: Problem, solution: Solution, about_rows: bool = True) -> list[str]:
     """Why the large-sample theory behind R's methods may not hold for this fit."""
     notes = []
-    if about_rows and rows_beyond(problem.n, solution.tau) < _FEWEST_BEYOND * problem.p:
+    if about_rows and rows_beyond(problem.n, solution.tau) < FEWEST_BEYOND * problem.p:
         notes.append(
-            f"Fewer than {_FEWEST_BEYOND} rows for each coefficient lie beyond the quantile, so "
+            f"Fewer than {FEWEST_BEYOND} rows for each coefficient lie beyond the quantile, so "
             "the intervals are rough."
         )
     if densities.heavily_tied(problem, solution):

@@ -29,9 +29,9 @@ from lpquant.solvers.problem import Problem
 
 # The rows between the fits at τ ± h that nid needs within each level, and for each coefficient.
 # With under four coefficients the gap has fewer ways to close, and each needs only 6p.
-_ROWS_NEEDED, _ROWS_PER_COLUMN = 20, 6
+ROWS_NEEDED, _ROWS_PER_COLUMN = 20, 6
 # Rows that hold this share of the information in some direction are a level, or as good as one.
-_WHOLE_LEVEL = 0.98
+WHOLE_LEVEL = 0.98
 
 
 class Support:
@@ -119,10 +119,9 @@ class Support:
         bands = np.array([2 * inner_bandwidth(tau, problem.n) for tau in taus])
         if self.tested:
             bands /= max(1, *(own.shape[1] - 1 for own in self._spans(problem.conditioner.matrix)))
-        needed = min(_ROWS_PER_COLUMN * problem.p, _ROWS_NEEDED) * problem.p
-        thin = bands * self.effective_rows < needed
+        thin = bands * self.effective_rows < rows_needed(problem.p)
         if not thin.all():
-            thin[~thin] = self._largest_shares(bands[~thin] / _ROWS_NEEDED) > _WHOLE_LEVEL
+            thin[~thin] = self._largest_shares(bands[~thin] / ROWS_NEEDED) > WHOLE_LEVEL
         return thin.tolist()
 
     def _largest_shares(self, limits: Floats) -> Floats:
@@ -142,7 +141,7 @@ class Support:
 
         # Without weights the shares in all directions add up to the rows' leverage.
         few = problem.weights is None and problem.in_memory
-        if few and sum(problem.rows.map(lambda b: norms(b) @ (norms(b) > least))) < _WHOLE_LEVEL:
+        if few and sum(problem.rows.map(lambda b: norms(b) @ (norms(b) > least))) < WHOLE_LEVEL:
             return np.zeros(limits.size)
         if not (parts := [part for part in problem.rows.map(grams) if part is not None]):
             return np.zeros(limits.size)
@@ -181,6 +180,11 @@ class Support:
                     levels.append((n - counts[start:j].sum(), direction))
                 start = j
         return levels
+
+
+def rows_needed(p: int) -> int:
+    """How many rows `nid` needs between the fits at τ ± h."""
+    return min(_ROWS_PER_COLUMN * p, ROWS_NEEDED) * p
 
 
 def rows_beyond(rows: float, tau: float) -> float:

@@ -41,14 +41,21 @@ def crossing_note(fit: Estimate) -> list[str]:
     """A sentence for a printed result, if the quantiles cross at a row of the fit."""
     if len(fit.taus) < 2:
         return []
-    examine = partial(_examine, fit.predict_rows, fit.coefs)
-    if fit.model.absorbed and not hasattr(fit, "effects"):
+    if fit.model.absorbed and not (hasattr(fit, "effects") and fit.model.in_memory):
         return []
     if fit.model.absorbed or fit.model.is_sparse:
         count = len(crossings(fit))
     else:
-        count = sum(fit.model.map_blocks(lambda X: np.count_nonzero(examine(X)[0])))
-    return [f"The quantiles cross at {count:,} of {fit.model.nobs:,} rows."] * bool(count)
+        count = sum(fit.model.map_blocks(partial(count_crossings, fit.predict_rows, fit.coefs)))
+    return crossing_sentence(count, fit.model.nobs)
+
+
+def count_crossings(predict: PredictRows, coefs: Floats, X: Floats) -> int:
+    return int(np.count_nonzero(_examine(predict, coefs, X)[0]))
+
+
+def crossing_sentence(count: int, rows: int) -> list[str]:
+    return [f"The quantiles cross at {count:,} of {rows:,} rows."] * bool(count)
 
 
 def _examine(
