@@ -1,0 +1,1 @@
+"""Censored quantile regression on arrays, as sequences of linear programs."""
