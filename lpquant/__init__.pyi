@@ -13,10 +13,12 @@ from .errors import (
 )
 from .estimators.anova import anova
 from .estimators.bfgs import BfgsFit, bfgs_fit
+from .estimators.crq import crq
 from .estimators.groups import rq_by
 from .estimators.lasso_path import lasso_path, lasso_path_fit
 from .estimators.linear_programs import linear_program
 from .estimators.mean_fit import LeastSquaresFit
+from .estimators.nlrq import nlrq
 from .estimators.ols import ols, ols_fit
 from .estimators.panel.moments import MomentFit, mmqr
 from .estimators.process import QuantileProcess, rq_process
@@ -51,12 +53,14 @@ __all__ = [
     "check",
     "check_with_r",
     "compare",
+    "crq",
     "datasets",
     "lasso_path",
     "lasso_path_fit",
     "linear_program",
     "load",
     "mmqr",
+    "nlrq",
     "ols",
     "ols_fit",
     "plot",

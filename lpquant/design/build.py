@@ -154,6 +154,7 @@ def build_design(
     shrunk: Collection[Any] = (),
     sparse: bool = False,
     smooth: bool = False,
+    censored: bool = False,
 ) -> Design:
     """Build R's model matrix for a formula, dropping the rows with a missing value.
 
@@ -175,6 +176,8 @@ def build_design(
         Whether the caller takes a SciPy matrix, should the design be mostly zeros.
     smooth : bool
         Whether the caller can fit qss and ps. If not, a formula with them is refused.
+    censored : bool
+        Whether the caller can fit a response of Surv or Curv. If not, one is refused.
 
     Examples
     --------
@@ -187,7 +190,7 @@ def build_design(
            [1., 7., 0.]])
     """
     frame = snapshot(data)
-    model, columns = bind(formula, frame, weights, absorb, smooth)
+    model, columns = bind(formula, frame, weights, absorb, smooth, censored)
     if any(factor_name(factor) not in shrunk for factor in model.absorbed):
         model = replace(model, has_intercept=False)
     if len(frame) == 0:
@@ -199,7 +202,7 @@ def build_design(
 
 
 def bind(
-    formula: str, frame: pd.DataFrame, weights: Any, absorb: bool = False, smooth: bool = False
+    formula: str, frame: pd.DataFrame, weights: Any, absorb: bool = False, smooth: bool = False, censored: bool = False
 ) -> tuple[Terms, tuple[str, ...]]:
     """Expand the formula for this frame, and tell its columns from the constants T, F and pi."""
     others: tuple[str, ...] = ()
@@ -214,6 +217,11 @@ def bind(
     model = expand(formula, others)
     refuse_column_as_comment(formula, frame.columns)
     check_smooths(model, allowed=smooth and not model.absorbed)
+    if model.censoring and not censored:
+        raise FormulaError(
+            f"{model.censoring.kind}() marks a censored response, which only crq fits: "
+            "call crq(formula, data, tau), on data in memory."
+        )
     if model.absorbed and not absorb:
         raise FormulaError(
             "Effects after a | are absorbed only by rq, ols, mmqr, compare and check, on data in "

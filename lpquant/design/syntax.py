@@ -18,7 +18,7 @@ MAX_DEPTH = 50
 
 _WORDS = {"TRUE": True, "FALSE": False, "True": True, "False": False}
 _NUMBER_WORDS = {"NA": float("nan"), "Inf": float("inf")}
-_NAME = r"(?:(?:base|stats|splines)::)?(?:[^\W\d]|\.)[\w.]*+"
+_NAME = r"(?:(?:base|stats|splines|survival|quantreg)::)?(?:[^\W\d]|\.)[\w.]*+"
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\#[^\n]*)
     |(?P<open>(?:{_NAME}\s*)?\(|\[|!(?!=))

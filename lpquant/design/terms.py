@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, groupby
 
+from lpquant.design.censoring import Censoring, split_response
 from lpquant.design.expressions import COMPARISONS, parse_variable
 from lpquant.design.syntax import Chain, Constant, Group, Name, Node, column_node, is_call, scan
 from lpquant.errors import FormulaError
@@ -26,6 +27,7 @@ class Terms:
     # All that the formula names. As in R, a subtracted one still drops the rows that lack it.
     variables: tuple[Node, ...]
     dot: tuple[str, ...] = field(default=(), kw_only=True)  # the columns that a dot stood for
+    censoring: Censoring | None = field(default=None, kw_only=True)  # from Surv or Curv
     # The factors after a |, each a combination of variables.
     absorbed: tuple[tuple[Node, ...], ...] = ()
 
@@ -99,7 +101,10 @@ def expand(formula: str, columns: tuple[str, ...] = ()) -> Terms:
     right, absorbed = split_absorbed(right)
     used = names_in(chain([response], *absorbed))
     skeleton = _Skeleton([column_node(name) for name in columns if name not in used])
+    response, censoring = split_response(response)
     skeleton.variable(response)
+    if censoring is not None and names_in([censoring.mark]):
+        skeleton.variable(censoring.mark)  # so that a row that lacks it is dropped
     expanded = expand_terms(skeleton.write(right, adding=True), skeleton.dot_names)
 
     variables = tuple(skeleton.positions)
@@ -112,7 +117,8 @@ def expand(formula: str, columns: tuple[str, ...] = ()) -> Terms:
     kept = tuple(term for term in terms if not is_call(term[0], "offset"))
     if not (kept or absorbed or skeleton.has_intercept):
         raise FormulaError("The formula has no terms and no intercept, so there is nothing to fit.")
-    return Terms(response, kept, offsets, skeleton.has_intercept, variables, absorbed, dot=columns)
+    parts = response, kept, offsets, skeleton.has_intercept, variables, absorbed
+    return Terms(*parts, dot=columns, censoring=censoring)
 
 
 def split_absorbed(right: _Items) -> tuple[_Items, tuple[tuple[Node, ...], ...]]:

@@ -1,7 +1,7 @@
 """The results of quantile regression, at one tau and at several."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from lpquant.estimators.mean_fit import LeastSquaresFit, least_squares
 from lpquant.inference.covariance import Covariance
 from lpquant.inference.methods import QUANTILE, Method, name_taus
 from lpquant.inputs.model import Model
+from lpquant.results.by_tau import AtSeveralTaus
 from lpquant.results.maketables import MakeTablesSupport
 from lpquant.results.protocol import UNIQUE, place_of
 from lpquant.runtime.floats import Floats
@@ -202,7 +203,7 @@ def at_each_tau(name: str) -> Any:
     return property(gather, doc=f"Each fit's `{name}`, as a Series by tau.")
 
 
-class QuantileFits(QuantileResult):
+class QuantileFits(QuantileResult, AtSeveralTaus):
     """Fits at several tau, in increasing order. Iterate over them, or pick one as `fits[0.5]`.
 
     Examples
@@ -240,45 +241,6 @@ class QuantileFits(QuantileResult):
 
         values = np.column_stack(columns)
         return pd.DataFrame(values, self.model.index, pd.Index(self.taus, name="tau"))
-
-    def crossings(self, newdata: Any = None) -> "pd.DataFrame":
-        """List the rows at which a higher quantile is predicted below a lower one.
-
-        Parameters
-        ----------
-        newdata : DataFrame, optional
-            The default is the rows of the fit. A fit from arrays takes a matrix.
-
-        Returns
-        -------
-        DataFrame
-            One row for each row of the data that has a crossing, under its label. ``pairs``
-            counts the neighbouring quantiles that are out of order; ``tau_low`` and ``tau_high``
-            are the worst pair, and ``gap`` is how far apart their predictions are.
-
-        Examples
-        --------
-        >>> import lpquant as lq
-        >>> fits = lq.rq("foodexp ~ income", lq.datasets.engel(), tau=[0.1, 0.9])
-        >>> fits.crossings({"income": [50, 500]}).round(1)
-           pairs  tau_low  tau_high   gap
-        0      1      0.1       0.9  28.6
-        """
-        from lpquant.results.crossings import crossings
-
-        return crossings(self, newdata)
-
-    def __iter__(self) -> Iterator[QuantileFit]:
-        return iter(self.members)
-
-    def __len__(self) -> int:
-        return len(self.members)
-
-    def __contains__(self, tau: object) -> bool:
-        try:
-            return place_of(self, tau) >= 0
-        except KeyError:
-            return False
 
     def __getitem__(self, tau: float) -> QuantileFit:
         return self.members[place_of(self, tau)]

@@ -53,6 +53,7 @@ class Model:
     design: "Design | None" = None
     weightless: Weightless | None = None
     weights_name: str | None = None  # of the column, or of a named Series
+    stated = ""  # the user's formula, if the design's was derived from it
     borrows_X = False
     in_memory = True
     is_sparse = False
@@ -345,7 +346,9 @@ class Model:
 
     def titled(self, title: str) -> str:
         """A title, followed by the formula if there is one."""
-        return title if self.design is None else f"{title}: {self.design.spec.formula}"
+        if self.design is None:
+            return title
+        return f"{title}: {self.stated or self.design.spec.formula}"
 
     def describe_rows(self) -> str:
         rows = f"Rows: {self.nobs:,} used, {self.dropped:,} dropped"

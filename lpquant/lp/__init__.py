@@ -3,6 +3,9 @@
 from lpquant.lp.highs import solve_with_highs
 from lpquant.lp.statements import (
     LinearProgram,
+    censored_step,
+    linearised_step,
+    powell_majorant,
     quantile_regression,
     weighted_deviations,
     with_constraints,
@@ -13,6 +16,9 @@ from lpquant.lp.statements import (
 
 __all__ = [
     "LinearProgram",
+    "censored_step",
+    "linearised_step",
+    "powell_majorant",
     "quantile_regression",
     "solve_with_highs",
     "weighted_deviations",

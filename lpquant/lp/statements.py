@@ -50,6 +50,26 @@ def weighted_deviations(X: Any, y: Floats, cost_above: Floats, cost_below: Float
     )
 
 
+def censored_step(X: Floats, y: Floats, costs: Floats, accrued: Floats) -> LinearProgram:
+    """A step of Peng and Huang or of Portnoy: minimise Σ cᵢ(xᵢᵀβ − yᵢ)₊ − Σ aᵢxᵢᵀβ."""
+    return with_linear_term(weighted_deviations(X, y, np.zeros(len(y)), costs), accrued @ X)
+
+
+def powell_majorant(
+    X: Floats, y: Floats, tau: float, weights: Floats, pulling: np.ndarray
+) -> LinearProgram:
+    """Powell's loss, up to a constant, while just these rows are uncensored in data and fit."""
+    return weighted_deviations(X, y, tau * weights * pulling, (1.0 - tau) * weights)
+
+
+def linearised_step(
+    jacobian: Floats, residuals: Floats, tau: float, weights: Floats, least: Floats, most: Floats
+) -> LinearProgram:
+    """A step of a nonlinear fit: its residuals regressed on its derivatives, within a box."""
+    lp = quantile_regression(jacobian, residuals, tau, weights)
+    return _plus(lp, [lp.beta >= least, lp.beta <= most])
+
+
 def with_lasso(lp: LinearProgram, penalty: Floats) -> LinearProgram:
     """Add ½ Σ λⱼ|βⱼ| to the loss."""
     return plus(lp, cost=0.5 * cp.sum(penalty @ cp.abs(lp.beta)))

@@ -42,7 +42,8 @@ class SavedModel(Model):
             self.weights, self.weights_name = none, str(self._rows["weighted_by"])
         if stored["formula"] is not None:
             spec = restore_spec(stored["formula"])
-            if tuple(spec.terms[j] for j in spec.linear_columns) != self._terms:
+            columns = texts(stored["parts"].get("columns", stored["terms"]))
+            if tuple(spec.terms[j] for j in spec.linear_columns) != columns:
                 raise ValueError("its formula does not give its terms")
             self.X = X = np.empty((0, len(spec.terms)))
             frame = pd.DataFrame(columns=list(spec.columns))

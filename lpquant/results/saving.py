@@ -25,6 +25,7 @@ from lpquant.runtime.blas import one_blas_thread
 KINDS = {
     "linear": "lpquant.results.saved:SavedFit",
     "curves": "lpquant.results.saved_curves:SavedCurves",
+    "nonlinear": "lpquant.results.saved_nonlinear:SavedNonlinear",
 }
 _CHECKED_ROWS = 200
 # The same sums in another order differ by less than this share of the largest prediction.

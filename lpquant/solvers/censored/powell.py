@@ -3,7 +3,7 @@
 The loss Σ w·ρ(y − max(c, xᵀβ)) is not convex. For any set of rows, `lp.powell_majorant` lies above
 it, and the two coincide where those are the rows that are fitted above their point. So minimising
 it and updating the set lowers the loss, until the plane is a local minimum. Random moves of every
-size then look for a lower one.
+size then look for a lower one. A row's height is y − c.
 """
 
 import math
@@ -28,11 +28,11 @@ _MOST_KINKS = 8
 
 
 class LocalMinimum(NamedTuple):
-    """`above` marks the rows that are fitted above their point, and `spanned` if they fix β."""
+    """`above` rows are fitted above their point, and `spanned` says whether they fix β."""
 
     coef: Floats
     loss: float
-    above: np.ndarray
+    above: int
     starts: int
     verified: bool
     spanned: bool
@@ -41,8 +41,8 @@ class LocalMinimum(NamedTuple):
 class Search:
     """Descents from any number of starts, and the best state that they have reached."""
 
-    def __init__(self, rows: ConditionedRows, y: Floats, points: Floats, weights: Floats) -> None:
-        self.rows, self.y, self.heights = rows, y, y - points
+    def __init__(self, rows: ConditionedRows, y: Floats, heights: Floats, weights: Floats) -> None:
+        self.rows, self.y, self.heights = rows, y, heights
         self.unit = float(weights.max())
         self.weights, p = weights / self.unit, len(rows.columns)
         table, basis, edges = rows.table(self.weights), np.empty(p, np.int64), np.empty((p, p))
@@ -109,19 +109,40 @@ class Search:
         gram = np.einsum("ji,ki->jk", columns, columns)
         spanned = bool(np.linalg.matrix_rank(gram, hermitian=True) == len(columns))
         coef = self.rows.conditioner.from_straightened(self.best[-1])
-        return LocalMinimum(coef, self.loss * self.unit, above, self.starts, verified, spanned)
+        loss = self.loss * self.unit
+        return LocalMinimum(coef, loss, columns.shape[1], self.starts, verified, spanned)
 
 
 def fit_powell(
-    rows: ConditionedRows, y: Floats, points: Floats, weights: Floats, tau: float
+    rows: ConditionedRows, y: Floats, heights: Floats, weights: Floats, tau: float
 ) -> LocalMinimum:
     """Start from the fit that ignores censoring, from higher quantiles, and from random moves."""
-    search, n = Search(rows, y, points, weights), len(y)
+    search, n = Search(rows, y, heights, weights), len(y)
     search.descend(np.ones(n, bool), tau)
     for share in (0.3, 0.6, 0.9):  # These are censored less, and cannot sink under all points.
-        higher = Search(rows, y, points, weights)
+        higher = Search(rows, y, heights, weights)
         higher.descend(np.ones(n, bool), tau + share * (1.0 - tau))
         search.descend(higher.clearance > 0.0, tau)
     patience = min(max(_PATIENCE // n, _LEAST_PATIENCE), _MOST_PATIENCE)
     search.explore(tau, patience, largest=4.0 * math.sqrt(n))
     return search.minimum(tau)
+
+
+def refit_powell(
+    rows: ConditionedRows,
+    y: Floats,
+    heights: Floats,
+    weights: Floats,
+    tau: float,
+    start: LocalMinimum,
+) -> Floats:
+    """The minimum that a descent from another reaches, or NaN if either is not identified."""
+    if start.spanned:
+        search, plane = (
+            Search(rows, y, heights, weights),
+            rows.conditioner.to_straightened(start.coef),
+        )
+        search.descend(y - rows.X @ plane < heights, tau)
+        if (found := search.minimum(tau)).spanned:
+            return found.coef
+    return np.full(len(start.coef), np.nan)

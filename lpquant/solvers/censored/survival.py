@@ -88,7 +88,30 @@ def walk_grid(
             f"The step at tau = {levels[solved.sum()]:g} did not pass the optimality check. "
             "Centre the response and the columns, or try another grid."
         )
-    return Walk(levels[solved], rows.conditioner.from_straightened(coefs[solved]), not solved.all())
+    count = int(solved.sum())
+    if portnoy:
+        count = _before_extrapolating(rows.X, y, lines[1] > 0.0, lines[2] > 0.0, coefs[:count])
+    coefs = rows.conditioner.from_straightened(coefs[:count])
+    return Walk(levels[:count], coefs, count < len(levels))
+
+
+def _before_extrapolating(
+    X: Floats, y: Floats, events: np.ndarray, censored: np.ndarray, coefs: Floats
+) -> int:
+    """Portnoy stops at the first plane that has only censored rows above it. Count up to there."""
+    if not (len(coefs) and censored.any()):
+        return len(coefs)
+    k, sizes = 0, np.abs(y) + np.abs(X) @ np.abs(coefs).max(axis=0)
+    while k < len(coefs):
+        above = y - X @ coefs[k] - ROUNDING * sizes
+        witness = int(np.where(events, above, -np.inf).argmax())
+        if above[witness] <= 0.0 and (above[censored] > 0.0).any():
+            changes = (coefs[k:] != coefs[k]).any(axis=1)
+            return k + int(np.r_[changes, True].argmax())
+        # The highest event rules out the planes that follow, until one of them reaches it.
+        reached = coefs[k + 1 :] @ X[witness] >= y[witness] - ROUNDING * sizes[witness]
+        k += 1 + int(np.r_[reached, True].argmax())
+    return len(coefs)
 
 
 def _around_jumps(y: Floats, events: np.ndarray, weights: Floats) -> Floats:
