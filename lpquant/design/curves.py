@@ -12,7 +12,7 @@ import numpy as np
 from lpquant.design.evaluate import NAMED_CONSTANTS
 from lpquant.design.expressions import parse_variable
 from lpquant.design.functions import FUNCTIONS, OPERATORS, SUMMARIES
-from lpquant.design.syntax import Call, Chain, Constant, Name, Node, column_node
+from lpquant.design.syntax import Call, Chain, Constant, Name, Node, column_node, is_call
 from lpquant.design.terms import names_in, split_formula
 from lpquant.design.values import numbers
 from lpquant.errors import FormulaError, InputError
@@ -91,7 +91,7 @@ class Curve:
 def _as_numbers(node: Node) -> str:
     if isinstance(node, Name):
         return f"I(+{node.text})"
-    if any(isinstance(part, Call) and part.function in SUMMARIES for part in node.walk()):
+    if any(is_call(part, *SUMMARIES) for part in node.walk()):
         return f"I(({node.text}) + 0 * is.na({column_node(names_in([node])[0]).text}))"
     return f"I(+({node.text}))"
 
@@ -122,10 +122,9 @@ class FormulaCurve(Curve):
 
     def _data_in(self, node: Node) -> Iterator[Node]:
         names = set(names_in([node]))
-        if not (names & {*self.parameters} or getattr(node, "function", "") in SELF_STARTING):
-            if names - {"pi"}:
-                yield node
-                return
+        if names - {"pi"} and not (names & {*self.parameters} or is_call(node, *SELF_STARTING)):
+            yield node
+            return
         if isinstance(node, Call):
             _bound(node)
         wrong = isinstance(node, Chain) and {":", "%in%"} & {*node.operators}

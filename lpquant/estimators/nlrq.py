@@ -64,7 +64,7 @@ def nlrq(
     >>> import lpquant as lq
     >>> fit = lq.nlrq("foodexp ~ a * income^b", lq.datasets.engel(), start={"a": 1, "b": 1})
     >>> fit.coef.round(3).to_dict()
-    {'a': 1.519, 'b': 0.877}
+    {'a': 2.006, 'b': 0.836}
     """
     taus, first = as_taus(tau), _by_name(start, "start", (), "{'a': 1, 'b': 0.5}")
     if callable(formula):

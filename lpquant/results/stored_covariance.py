@@ -96,6 +96,8 @@ def _lone_rows(model: Model) -> Floats:
 
     Such a row, the only one of its level, could be read off XᵀX. Splines do not make levels.
     """
+    if model.stated:  # A curve's parameters belong to no columns, and its errors hold no XᵀX.
+        return np.empty(0)
     columns, linear = np.ones(len(model.terms), bool), list(range(len(model.terms)))
     if model.design is not None:
         spec = model.design.spec

@@ -127,7 +127,7 @@ class CurveProblem:
         return Descent(coef, loss, derivatives, used, stationary, stalled, winding)
 
     def _derivatives(self, coef: Floats, fitted: Floats, differences: Floats) -> Floats:
-        """Central differences, or one-sided ones at a bound or at the edge of the curve's domain."""
+        """Central differences, but one-sided at a bound or the edge of the curve's domain."""
         derivatives = np.empty((len(self.y), len(coef)), order="F")
         for j, shift in enumerate(np.diag(differences)):
             ends = []

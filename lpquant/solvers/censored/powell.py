@@ -8,7 +8,7 @@ size then look for a lower one. A row's height is y − c.
 
 import math
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from lpquant.solvers import kernels
 from lpquant.solvers.censored.rows import ConditionedRows
 from lpquant.solvers.constants import NOISE, RESIDUAL
 
-# The search ends after this many moves in a row have failed: the first over the rows, within limits.
+# The search ends after so many failed moves in a row: _PATIENCE / rows, within these limits.
 _PATIENCE, _LEAST_PATIENCE, _MOST_PATIENCE = 80_000, 30, 500
 # A loss must fall by more than the rounding of its sum.
 _LOWER = 1.0 - 1e-12
@@ -48,7 +48,7 @@ class Search:
         table, basis, edges = rows.table(self.weights), np.empty(p, np.int64), np.empty((p, p))
         kernels.measure(rows.X, y, np.zeros(p), 0, table, np.empty(len(y)))
         kernels.enter_rows(rows.columns, table, basis[:0], basis, edges)
-        self.best = table, basis, edges, np.zeros(p)
+        self.best: tuple[Any, ...] = table, basis, edges, np.zeros(p)
         self.loss, self.starts = math.inf, 0
 
     @property
@@ -60,7 +60,7 @@ class Search:
 
     def descend(self, pulling: np.ndarray, tau: float) -> bool:
         """Start with these rows counted as above their point. Says whether the loss is lower."""
-        from lpquant.solvers.censored.kernels import descend
+        from lpquant.solvers.censored.powell_kernel import descend
 
         rows, (table, basis, edges, coef) = self.rows, (own.copy() for own in self.best)
         program = rows.X, self.y, rows.columns, table, rows.whitener, rows.precision

@@ -60,7 +60,7 @@ def walk_grid(
     until: float,
 ) -> Walk:
     """Walk until a level is at `until` or beyond it, or is not identified."""
-    from lpquant.solvers.censored.kernels import walk
+    from lpquant.solvers.censored.walk_kernel import walk
 
     weights = weights / weights.max()
     if portnoy and np.ptp(rows.X) == 0.0:

@@ -1,7 +1,4 @@
-"""Sequences of programs in which each one's costs depend on the last one's answer.
-
-Each starts at the last one's basis. Only `crq` imports and compiles these.
-"""
+"""The walk up a grid that `survival.py` describes, with no Python between its steps."""
 
 import math
 
@@ -11,7 +8,6 @@ from lpquant.runtime.compiler import (
     DESIGN,
     FLAG,
     GIVEN,
-    INDICES,
     MATRIX,
     REAL,
     VECTOR,
@@ -22,19 +18,16 @@ from lpquant.runtime.compiler import (
 from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers import constants as c
 from lpquant.solvers import kernels as k
-from lpquant.solvers.constants import LOWER, NOISE, NORM, ON_PLANE, OPTIMAL, RESIDUAL, UPPER
+from lpquant.solvers.censored.settle_kernel import settle
+from lpquant.solvers.constants import LOWER, NORM, ON_PLANE, OPTIMAL, RESIDUAL
 from lpquant.solvers.kernels.products import add_dots
 
-_MOST_RUNS_OF_PIVOTS, _MOST_MAJORANTS = 100, 1_000
 # A band holds at least this many rows a column. A step costs this many times a screening, per row.
-_ROWS_PER_COLUMN, _COST_OF_STEP = 12, 2.0
+_ROWS_PER_COLUMN, _COST_OF_STEP = 12, 7.0
 
 # The lines of a walk's `rows`. A row of data is an event or is censored: its weight is in one of
 # those two lines. DEFERRED is Portnoy's w / (1 − τᵢ) for a censored row that was crossed at τᵢ.
 RESPONSE, EVENT, CENSORED, DEFERRED = range(4)
-FLAGS = FLAG[::1]
-# X, y, the whitened columns, the table, the whitener and its precision; basis, edges, coefficients.
-_PROGRAM = DESIGN, GIVEN, MATRIX, MATRIX, MATRIX, REAL, INDICES, MATRIX, VECTOR
 
 
 @step
@@ -51,39 +44,6 @@ def _screen(table: Floats, radius: float, near: Indices, rows: Floats, below: Fl
 
 
 with announced_compile():
-
-    @kernel(*_PROGRAM, VECTOR, REAL, VECTOR, inner=True)
-    def _settle(
-        X: Floats,
-        y: Floats,
-        columns: Floats,
-        table: Floats,
-        whitener: Floats,
-        precision: float,
-        basis: Indices,
-        edges: Floats,
-        coef: Floats,
-        linear: Floats,
-        squares: float,
-        shift: Floats,
-    ) -> int:
-        """Pivot until the plane is optimal for residuals that were measured on the data."""
-        duals, rule, budget = np.empty(basis.size), c.STEEPEST_EDGE, k.pivot_budget(basis.size)
-        for _ in range(_MOST_RUNS_OF_PIVOTS):
-            state = columns, table, linear, squares, precision, basis, edges, duals, shift
-            status, moves, _, imbalance = k.pivot(*state, rule, basis[:0], budget)
-            if status == c.UNBOUNDED:
-                return status
-            if status != OPTIMAL or imbalance > c.DRIFT * precision:
-                k.enter_rows(columns, table, basis.copy(), basis, edges)
-            if status == OPTIMAL and moves == 0 and imbalance <= c.IMBALANCE_LIMIT:
-                return status
-            for row in basis:
-                if row == c.EMPTY:
-                    return c.UNFINISHED
-            k.solve_basis_rows(X, y, basis, edges, whitener, coef, coef[:0])
-            k.measure(X, y, coef, 0, table, np.empty(y.size))
-        return c.UNFINISHED
 
     @kernel(DESIGN, MATRIX, MATRIX, MATRIX, MATRIX, REAL, VECTOR, REAL, GIVEN, FLAG, MATRIX)
     def walk(
@@ -154,7 +114,7 @@ with announced_compile():
                         left[i] = accrued[i] + hazard * (total[i] - left[i])
                         linear[i] = left[i] - far[EVENT, i] + tilt[i]
                 program = X, rows[RESPONSE], columns, table, whitener, precision
-                status = _settle(*program, basis, edges, coef, linear, squares, shift)
+                status = settle(*program, basis, edges, coef, linear, squares, shift)
                 moved = 0.0
                 for i in range(p):
                     moved += shift[i] * shift[i]
@@ -165,9 +125,7 @@ with announced_compile():
                 for i in range(p):
                     coefs[j, i], accrued[i] = coef[i], left[i]
                 for i in range(m if portnoy else 0):
-                    if table[RESIDUAL, i] > ON_PLANE:
-                        rows[DEFERRED, i] = 0.0
-                    elif table[RESIDUAL, i] < -ON_PLANE and rows[DEFERRED, i] == 0.0:
+                    if table[RESIDUAL, i] < -ON_PLANE and rows[DEFERRED, i] == 0.0:
                         rows[DEFERRED, i] = rows[CENSORED, i] / (1.0 - 0.5 * (start + tau))
                 j += 1
 
@@ -181,44 +139,3 @@ with announced_compile():
                 wanted *= 1.3 if _COST_OF_STEP * (j - first) * m < n else 0.7
                 wanted = max(min(wanted, 0.25 * n), _ROWS_PER_COLUMN * p)
         return OPTIMAL
-
-    @kernel(*_PROGRAM, GIVEN, GIVEN, REAL, FLAGS)
-    def descend(
-        X: Floats,
-        y: Floats,
-        columns: Floats,
-        table: Floats,
-        whitener: Floats,
-        precision: float,
-        basis: Indices,
-        edges: Floats,
-        coef: Floats,
-        heights: Floats,
-        weights: Floats,
-        tau: float,
-        pulling: np.ndarray,
-    ) -> float:
-        """Minimise convex majorants of Powell's loss until the last one touches it. NaN if not.
-
-        `heights` is y less the censoring point. Only a row that is `pulling`, as one is that is
-        fitted above its point, gains from a higher plane. Returns the loss.
-        """
-        linear, shift = np.zeros(basis.size), np.zeros(basis.size)
-        for _ in range(_MOST_MAJORANTS):
-            for i in range(y.size):
-                table[LOWER, i] = weights[i] * (tau - 1.0)
-                table[UPPER, i] = weights[i] * tau if pulling[i] and heights[i] > 0.0 else 0.0
-            program = X, y, columns, table, whitener, precision
-            if _settle(*program, basis, edges, coef, linear, 0.0, shift) != OPTIMAL:
-                break
-            loss, changed = 0.0, 0
-            for i in range(y.size):
-                clearance = heights[i] - table[RESIDUAL, i]
-                flips = (clearance > 0.0) != pulling[i] and abs(clearance) > table[NOISE, i]
-                pulling[i] ^= flips
-                changed += flips and heights[i] > 0.0
-                residual = min(table[RESIDUAL, i], heights[i])
-                loss += weights[i] * residual * (tau if residual > 0.0 else tau - 1.0)
-            if not changed:
-                return loss
-        return math.nan
