@@ -67,7 +67,9 @@ def run(
             errors["se"] = "auto"
     layout = terms | paper if for_paper else None
 
-    with opened(file, formula, reading, model, errors, questions) as data:
+    with opened(
+        file, _columns_of(formula, estimator, model), reading, model, errors, questions
+    ) as data:
         if "by" in model:
             groups = estimator(formula, data, **model, **errors)
             table = _table_of_groups(groups, model, output, layout)
@@ -97,8 +99,16 @@ def _estimator(formula: str, model: Given) -> Any:
     if "rows" in takes:
         takes |= RowOptions.__optional_keys__
     for keyword in model.keys() - takes:
-        model.refuse("with --by" if name == "rq" else f"to {name}", keyword)
+        model.refuse("with --by" if name == "rq" and "by" in model else f"to {name}", keyword)
     return function
+
+
+def _columns_of(formula: str, estimator: Any, model: Given) -> str:
+    """A linear formula that names the same columns."""
+    from lpquant.design.curves import FormulaCurve
+
+    is_curve = estimator.__name__ == "nlrq"
+    return FormulaCurve(formula, model.get("start", ())).design_formula if is_curve else formula
 
 
 def _check_questions(questions: Given, output: Given, for_paper: bool) -> None:

@@ -31,6 +31,14 @@ Formula = Annotated[
 
 def estimator_for(formula: str, model: dict[str, Any]) -> str:
     """The function of lpquant that fits this formula. It may pop a switch that only chooses it."""
+    from lpquant.design.curves import SELF_STARTING
+    from lpquant.design.terms import split_formula
+
+    response, right = split_formula(formula)
+    if getattr(response, "function", "") in ("Surv", "Curv"):
+        return "crq"
+    if "start" in model or getattr(right[0] if right else "", "opener", "")[:-1] in SELF_STARTING:
+        return "nlrq"
     return "rq"
 
 
@@ -68,6 +76,27 @@ MODEL = Group(
     lasso=Flag(float, "LAMBDA", "The lasso penalty, as in R.", in_memory=True),
     noncrossing=Flag(
         bool, "", "Fit the quantiles jointly, so that they do not cross.", in_memory=True
+    ),
+    method=Flag(
+        str,
+        "NAME",
+        'For "Surv(time, event) ~ x": peng-huang (the default) or portnoy. For '
+        '"Curv(y, point) ~ x": powell.',
+    ),
+    grid=Flag(list[str], "LIST", "For Surv: the levels, as FROM:TO:STEP.", read=values.parse_taus),
+    start=Flag(
+        list[str],
+        "NAME=VALUE",
+        'Make NAME a parameter of a curve such as "y ~ a * x^b". Repeat it for each.',
+        read=values.starts,
+        in_memory=True,
+    ),
+    bounds=Flag(
+        list[str],
+        "NAME=LOW,HIGH",
+        "Bound a curve's parameter, as in b=0,inf. May be repeated.",
+        names="--bound",
+        read=values.settings,
     ),
     solver=Flag(str, "NAME", "auto (the default), simplex, br or cvxpy. All are exact."),
 )

@@ -1,5 +1,7 @@
 """From what was typed after an option to what the library takes."""
 
+from typing import Any
+
 from lpquant.errors import InputError
 
 
@@ -57,6 +59,14 @@ def settings(texts: list[str]) -> dict[str, list[float | str]]:
             raise InputError(f"Cannot read {text!r}. Write COLUMN=VALUE, as in age=30,40.")
         found.setdefault(name, []).extend(map(_number_or_text, values.split(",")))
     return found
+
+
+def starts(texts: list[str]) -> dict[str, Any]:
+    """Each "NAME=VALUE", or several with commas between them."""
+    pairs = [pair for text in texts for pair in text.split(",")]
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"Cannot read {wrong[0]!r} in --start. Write NAME=VALUE, as in b=0.5.")
+    return {name: own[0] if len(own) == 1 else own for name, own in settings(pairs).items()}
 
 
 def _number_or_text(text: str) -> float | str:

@@ -15,6 +15,8 @@ _COUNTERPARTS = {
     "bSpline": "Its counterpart is bs(x, df = 5).",
     "s te ti lo pspline pb": "For a penalised curve in one variable, write ps(x) or qss(x). "
     "For a spline of fixed flexibility, write ns(x, df = 4).",
+    "SSlogis SSmicmen SSasymp": "It is a nonlinear curve, which nlrq fits.",
+    "Surv Curv": "It marks a censored response, on the left of a formula for crq.",
     "pol": "Its counterpart is poly(x, 2, raw = TRUE).",
     "qlogis logit": "Write log(x / (1 - x)).",
     "plogis expit invlogit inv.logit": "Write I(1 / (1 + exp(-x))).",

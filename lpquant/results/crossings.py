@@ -58,11 +58,17 @@ def crossing_sentence(count: int, rows: int) -> list[str]:
     return [f"The quantiles cross at {count:,} of {rows:,} rows."] * bool(count)
 
 
+def rounding_of(predict: PredictRows, X: Floats, coefs: Floats) -> Floats:
+    """The rounding in each prediction. Only that of a plane can be bounded from its terms."""
+    if predict is Estimate.predict_rows:
+        X, coefs = np.abs(X), np.abs(coefs)
+    return ROUNDING * np.abs(predict(X, coefs))
+
+
 def _examine(
     predict: PredictRows, coefs: Floats, X: Floats, offset: Floats | None = None
 ) -> tuple[np.ndarray, np.ndarray, Floats]:
     """For each row: how many neighbouring fits are out of order, the worst pair, and its gap."""
-    sizes = np.abs(coefs[1:]) + np.abs(coefs[:-1])
     n = X.shape[0]
     pairs, worst, gaps = np.zeros(n, int), np.zeros(n, int), np.zeros(n)
     for start in range(0, n, _CHUNK):
@@ -73,7 +79,8 @@ def _examine(
         fall = values[:, :-1] - values[:, 1:]
         rows = np.flatnonzero((fall > 0).any(axis=1))
         # Two fits through the same row meet there; rounding must not make them cross.
-        rounding = ROUNDING * np.abs(predict(np.abs(chunk[rows]), sizes))
+        rounding = rounding_of(predict, chunk[rows], coefs)
+        rounding = rounding[:, 1:] + rounding[:, :-1]
         rounding += ROUNDING * (np.abs(values[rows, 1:]) + np.abs(values[rows, :-1]))
         fall = np.where(fall[rows] > rounding, fall[rows], 0.0)
         rows += start

@@ -12,10 +12,10 @@ from lpquant.design.sample import quantities, read_weights, screen, unusable_row
 from lpquant.errors import InputError
 from lpquant.inputs.arrays import as_vector, shared_index
 from lpquant.inputs.model import Model
-from lpquant.results.crossings import PredictRows
+from lpquant.results.crossings import PredictRows, rounding_of
 from lpquant.results.protocol import Estimate
 from lpquant.runtime.blas import one_blas_thread
-from lpquant.runtime.floats import ROUNDING, Floats
+from lpquant.runtime.floats import Floats
 
 # Predictions that are held at once.
 _CELLS = 2**18
@@ -37,6 +37,8 @@ def encode_with_response(
         return X, as_vector(y, "y", len(X))[:, None], index
     if y is not None:
         raise InputError("The formula gives the response, so leave y out.")
+    if model.design.spec.model.censoring:
+        raise InputError("A censored response has no centile or score. Use predict().")
     frame = None if data is None else as_frame(data)
     (X, offset, index), y, spec = model.encode(frame), model.design.y, model.design.spec
     if frame is not None:
@@ -124,5 +126,5 @@ def _chunks(rows: int, fits: int) -> list[slice]:
 def _gaps(predict: PredictRows, coefs: Floats, X: Floats, y: Floats) -> Floats:
     """Each quantile less the response, and exactly zero where only rounding parts them."""
     gaps = predict(X, coefs) - y
-    gaps[np.abs(gaps) <= ROUNDING * np.abs(predict(np.abs(X), np.abs(coefs)))] = 0.0
+    gaps[np.abs(gaps) <= rounding_of(predict, X, coefs)] = 0.0
     return gaps

@@ -125,8 +125,13 @@ with announced_compile():
                 for i in range(p):
                     coefs[j, i], accrued[i] = coef[i], left[i]
                 for i in range(m if portnoy else 0):
-                    if table[RESIDUAL, i] < -ON_PLANE and rows[DEFERRED, i] == 0.0:
-                        rows[DEFERRED, i] = rows[CENSORED, i] / (1.0 - 0.5 * (start + tau))
+                    if table[RESIDUAL, i] < -ON_PLANE and rows[CENSORED, i] > rows[DEFERRED, i]:
+                        before = rows[RESPONSE, i] if j else 0.0
+                        for column in range(p if j else 0):
+                            before -= X[i, column] * coefs[j - 1, column]
+                        before = max(before, 0.0)  # τᵢ is where the residual, if linear, is zero.
+                        crossing = start + (tau - start) * before / (before - table[RESIDUAL, i])
+                        rows[DEFERRED, i] = rows[CENSORED, i] / (1.0 - crossing)
                 j += 1
 
             for i in range(m):
