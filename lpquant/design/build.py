@@ -202,7 +202,12 @@ def build_design(
 
 
 def bind(
-    formula: str, frame: pd.DataFrame, weights: Any, absorb: bool = False, smooth: bool = False, censored: bool = False
+    formula: str,
+    frame: pd.DataFrame,
+    weights: Any,
+    absorb: bool = False,
+    smooth: bool = False,
+    censored: bool = False,
 ) -> tuple[Terms, tuple[str, ...]]:
     """Expand the formula for this frame, and tell its columns from the constants T, F and pi."""
     others: tuple[str, ...] = ()
