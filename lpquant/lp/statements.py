@@ -67,7 +67,7 @@ def linearised_step(
 ) -> LinearProgram:
     """A step of a nonlinear fit: its residuals regressed on its derivatives, within a box."""
     lp = quantile_regression(jacobian, residuals, tau, weights)
-    return _plus(lp, [lp.beta >= least, lp.beta <= most])
+    return plus(lp, [lp.beta >= least, lp.beta <= most])
 
 
 def with_lasso(lp: LinearProgram, penalty: Floats) -> LinearProgram:
