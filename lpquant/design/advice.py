@@ -27,8 +27,8 @@ _COUNTERPARTS = {
     "standardize zscore std": "Its counterpart is scale(x).",
     "if_else cond": "Its counterpart is ifelse(test, yes, no).",
     "rank": f"It has no counterpart. {_COMPUTE}, with pandas' .rank().",
-    "lag lead shift L": f"It has no counterpart. {_COMPUTE}, with pandas' .shift().",
-    "diff d D": f"It has no counterpart. {_COMPUTE}, with pandas' .diff().",
+    "shift L l f F": "Its counterpart is lag(x, k) or lead(x, k), with time=.",
+    "d D": "Its counterpart is diff(x), with time=.",
     "cluster": 'Give the clusters to the summary, as in fit.summary(cluster="firm").',
 }
 _ADVICE = {name: advice for names, advice in _COUNTERPARTS.items() for name in names.split()}
@@ -67,5 +67,5 @@ def for_stata_prefix(name: str) -> str | None:
     elif prefix.lstrip("i").isdigit():
         remedy = f"Write I({column} == {level})"
     else:
-        remedy = "Compute the lag, lead or difference as a column, with pandas' .shift() or .diff()"
+        remedy = f"Write lag({column}, k), lead({column}, k) or diff({column}), with time="
     return f"The prefix {prefix}. is Stata's. {remedy}."

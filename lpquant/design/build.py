@@ -19,13 +19,15 @@ from lpquant.design.frames import (
     row_name,
     snapshot,
 )
+from lpquant.design.lags import gap_note
 from lpquant.design.layout import fill, fill_sparse, is_mostly_zeros
-from lpquant.design.sample import Sample, take_sample
+from lpquant.design.sample import Sample, read_weights, take_sample
 from lpquant.design.scope import Rows
 from lpquant.design.smooths import check_smooths
 from lpquant.design.spec import Spec, learn_spec
 from lpquant.design.syntax import refuse_column_as_comment
 from lpquant.design.terms import Terms, expand, has_dot, names_in
+from lpquant.design.timeline import Calendar, Timeline, unit_codes
 from lpquant.design.values import is_missing
 from lpquant.errors import FormulaError, InputError
 
@@ -50,6 +52,10 @@ class Design:
         How many rows lie outside the subset.
     absorbed : tuple of Grouping
         The factors after the formula's |.
+    frequencies : ndarray or None
+        How many rows each stands for. `weights` has been multiplied by them.
+    ticks, units : ndarray or None
+        Each row's time, in steps from the first, and a number for its unit.
     """
 
     X: np.ndarray
@@ -64,6 +70,9 @@ class Design:
     _was_pickled: bool = field(default=False, repr=False)
     excluded: int = 0
     absorbed: tuple[Grouping, ...] = ()
+    frequencies: np.ndarray | None = None
+    ticks: np.ndarray | None = None
+    units: np.ndarray | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the columns that the model does not use, and an index that is one."""
@@ -94,7 +103,12 @@ class Design:
         columns = self._data[labels].set_axis(names, axis=1)
         return columns if self._kept is None else columns.iloc[self._kept]
 
-    def align(self, values: Any, what: str) -> np.ndarray:
+    @property
+    def data(self) -> pd.DataFrame:
+        """All rows and columns that were given, or of a pickled fit those of the formula."""
+        return self._data
+
+    def align(self, values: Any, what: str, copy: bool = True) -> np.ndarray:
         """Return one value for each kept row.
 
         Parameters
@@ -117,7 +131,7 @@ class Design:
                 f"{what} is missing in {row_name(self.index, missing)}. "
                 "Fill it in, or leave that row out of the fit."
             )
-        return column.to_numpy(copy=True)
+        return column.to_numpy(copy=copy)
 
     def per_row(self, values: Any, what: str) -> pd.Series:
         """As `align`, but a value may be missing, and keeps its type."""
@@ -149,12 +163,12 @@ def build_design(
     data: Any,
     *,
     weights: Any = None,
-    subset: Any = None,
     absorb: bool = False,
     shrunk: Collection[Any] = (),
     sparse: bool = False,
     smooth: bool = False,
     censored: bool = False,
+    **rows: Any,
 ) -> Design:
     """Build R's model matrix for a formula, dropping the rows with a missing value.
 
@@ -166,8 +180,8 @@ def build_design(
     weights : str, Series or array, optional
         A missing weight drops its row. A row of weight zero stays, unless it could not be
         encoded: a level that occurs in such rows only gets no column.
-    subset : str or mask, optional
-        The rows to keep. As in R, the formula's variables are computed first, from all rows.
+    subset, frequencies, time, unit, step : optional
+        As in `rq`.
     absorb : bool
         Whether the caller can fit absorbed effects. If not, a formula with them is refused.
     shrunk : collection of str
@@ -189,36 +203,68 @@ def build_design(
            [1., 5., 1.],
            [1., 7., 0.]])
     """
-    frame = snapshot(data)
-    model, columns = bind(formula, frame, weights, absorb, smooth, censored)
+    rows |= {"absorb": absorb, "smooth": smooth, "censored": censored}
+    model, sample = sample_of(formula, snapshot(data), weights, **rows)
     if any(factor_name(factor) not in shrunk for factor in model.absorbed):
         model = replace(model, has_intercept=False)
+    return assemble(learn_spec(formula, model, sample), sample, sparse and not model.smooths)
+
+
+def sample_of(
+    formula: str,
+    frame: pd.DataFrame,
+    weights: Any = None,
+    subset: Any = None,
+    frequencies: Any = None,
+    time: Any = None,
+    unit: Any = None,
+    step: Any = None,
+    **allowed: bool,
+) -> tuple[Terms, Sample]:
+    """Evaluate the formula under the options for the rows, of which some must be left."""
+    calendar = Calendar.of(time, unit, step)
+    model, columns = bind(formula, frame, weights, frequencies, time, unit, **allowed)
+    if frequencies is not None and (model.absorbed or model.smooths):
+        raise InputError(
+            "frequencies do not go with absorbed effects or smooth terms. Write those with "
+            "factor() or ns(), or repeat the rows in the data."
+        )
     if len(frame) == 0:
         raise InputError("The data has no rows.")
-    sample = take_sample(model, Evaluator(frame, columns, {}, Rows.ALL), weights, subset)
+    evaluator = Evaluator(frame, columns, {}, Rows.ALL, calendar=calendar)
+    if time is not None or step is not None:
+        evaluator.timeline = Timeline.read(frame, calendar)
+    if frequencies is not None:
+        evaluator.repeats = read_weights(frequencies, frame, None, "frequencies")
+    sample = take_sample(model, evaluator, weights, subset)
+    if frequencies is not None and evaluator.timeline is not None:
+        raise InputError("frequencies repeat rows, but a time may not repeat. Use weights=.")
     if sample.counted is not None and not sample.counted.any():
         raise _no_rows_left(sample)
-    return assemble(learn_spec(formula, model, sample), sample, sparse and not model.smooths)
+    return model, sample
 
 
 def bind(
     formula: str,
     frame: pd.DataFrame,
-    weights: Any,
+    *options: Any,
     absorb: bool = False,
     smooth: bool = False,
     censored: bool = False,
 ) -> tuple[Terms, tuple[str, ...]]:
-    """Expand the formula for this frame, and tell its columns from the constants T, F and pi."""
+    """Expand the formula for this frame, and tell its columns from the constants T, F and pi.
+
+    A dot leaves out the columns that `options` name, such as that of the weights.
+    """
     others: tuple[str, ...] = ()
     if has_dot(formula):
-        weight_column = weights if isinstance(weights, str) else None
+        spoken_for = [own for own in options if isinstance(own, str)]
         # The dot knows a column by the name that the formula or the weights give it.
-        named = [*expand(formula, ("",)).names, weight_column or ""]
+        named = [*expand(formula, ("",)).names, *spoken_for]
         dotted = [name for name in named if "." in name and name not in NAMED_CONSTANTS]
         spelling = {str(resolve_column(frame, name)): name for name in dotted}
         spelt = (spelling.get(name, name) for name in map(str, frame.columns))
-        others = tuple(name for name in spelt if name != weight_column)
+        others = tuple(name for name in spelt if name not in spoken_for)
     model = expand(formula, others)
     refuse_column_as_comment(formula, frame.columns)
     check_smooths(model, allowed=smooth and not model.absorbed)
@@ -254,6 +300,7 @@ def assemble(spec: Spec, sample: Sample, sparse: bool = False) -> Design:
         return array.astype(float) if kept is None else array[kept].astype(float, copy=False)
 
     offset = spec.offset(evaluator, values)
+    unit = evaluator.calendar.unit
     excluded = 0 if sample.chosen is None else int((~sample.chosen).sum())
     sparse = sparse and not absorbed and is_mostly_zeros(spec.blocks)
     return Design(
@@ -268,6 +315,9 @@ def assemble(spec: Spec, sample: Sample, sparse: bool = False) -> Design:
         _kept=kept,
         excluded=excluded,
         absorbed=tuple(g if kept is None else replace(g, codes=g.codes[kept]) for g in absorbed),
+        frequencies=None if evaluator.repeats is None else own(evaluator.repeats),
+        ticks=None if evaluator.timeline is None else own(evaluator.timeline.ticks),
+        units=None if unit is None else own(unit_codes(frame, unit)),
     )
 
 
@@ -276,10 +326,14 @@ def _no_rows_left(sample: Sample) -> InputError:
         return InputError("No rows are left to fit: the subset is true of none.")
     if sample.weights is not None and not (sample.weights > 0).any():
         return InputError("No rows are left to fit: every weight is zero or missing.")
+    timeline = sample.evaluator.timeline
+    if timeline is not None and np.isnan(timeline.ticks).all():
+        return InputError("No rows are left to fit: each lacks its time or its unit.")
+    advice = gap_note(timeline) if timeline is not None else None
     counts = {text: int(is_missing(value).sum()) for text, value in sample.values.items()}
     counts |= {own.name: int((own.codes < 0).sum()) for own in sample.absorbed}
     worst = max(counts, key=counts.__getitem__)
     return InputError(
         f"No rows are left to fit once those with a missing value are dropped: {worst} is "
-        f"missing in {counts[worst]:,} of {len(sample.y):,} rows."
+        f"missing in {counts[worst]:,} of {len(sample.y):,} rows. {advice or ''}".rstrip()
     )

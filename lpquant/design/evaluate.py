@@ -23,6 +23,7 @@ from lpquant.design.kinds import Kind
 from lpquant.design.limits import check_size
 from lpquant.design.scope import Rows, Site
 from lpquant.design.syntax import Call, Chain, Constant, Name, Node, is_call
+from lpquant.design.timeline import Calendar, Timeline
 from lpquant.design.value_labels import with_numbers
 from lpquant.design.values import (
     Basis,
@@ -37,6 +38,8 @@ from lpquant.errors import FormulaError, InputError
 
 # A column of the same name comes first.
 NAMED_CONSTANTS: dict[str, float | bool] = {"T": True, "F": False, "pi": np.pi, "np.pi": np.pi}
+# Where the memory of a formula with lags holds the fields of its calendar.
+CALENDAR = ("lag", "calendar")
 _KEYWORDS = {"from": "start", "length": "length_out"}
 _WIDTHS = {"poly": ("degree", MAX_DEGREE)} | dict.fromkeys(("bs", "ns"), ("df", MAX_SPLINE_COLUMNS))
 
@@ -51,6 +54,9 @@ class Evaluator:
     read: dict[str, Value] = field(default_factory=dict)
     cautions: list[str] = field(default_factory=list)
     fetched: dict[str, pd.Series] = field(default_factory=dict, init=False)
+    calendar: Calendar = field(default_factory=Calendar)
+    timeline: Timeline | None = None  # read at once if `time` is given, or else by the first lag
+    repeats: np.ndarray | None = None  # the frequencies
 
     def variables(self, nodes: Collection[Node]) -> dict[str, Value]:
         """Return each variable's value for every row, under the variable's text."""
@@ -100,6 +106,17 @@ class Evaluator:
             self.fetched[name] = self.frame[resolve_column(self.frame, name)]
         return self.fetched[name]
 
+    def timeline_for_lags(self) -> Timeline:
+        if self.rows is not Rows.ALL and CALENDAR not in self.memory:
+            raise Misuse("it needs all rows at once, which a Dask DataFrame does not allow")
+        if self.timeline is None:
+            calendar = self.calendar
+            if CALENDAR in self.memory:
+                calendar = Calendar.from_texts(self.memory[CALENDAR])
+            self.timeline = Timeline.read(self.frame, calendar)
+        self.memory.setdefault(CALENDAR, self.timeline.calendar.texts())
+        return self.timeline
+
     def call(self, node: Call) -> Value:
         function = _function(node)
         if node.function == "cbind" and node.children:  # its keywords name its columns
@@ -135,7 +152,8 @@ class Evaluator:
         named: dict[str, Any] | None = None,
     ) -> Value:
         named = named or {}
-        site = Site(node.text, self.memory, self.rows, self.frame.index, self.cautions)
+        about_rows = self.frame.index, self.cautions, self.timeline_for_lags, self.repeats
+        site = Site(node.text, self.memory, self.rows, *about_rows)
         leading = [site] if "site" in _signature(function).parameters else []
         try:
             result = function(*leading, *positional, **named)

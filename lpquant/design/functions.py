@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lpquant.design import bases, factors, smooths
+from lpquant.design import bases, factors, lags, smooths
 from lpquant.design.dates import Dates, parse_dates
 from lpquant.design.limits import MAX_COLUMNS
 from lpquant.design.scope import Rows, Site, flag, whole
@@ -255,6 +255,9 @@ FUNCTIONS: dict[str, Function] = {
     "relevel": factors.relevel,
     "interaction": factors.interaction,
     "cut": factors.cut,
+    "lag": lags.lag,
+    "lead": lags.lead,
+    "diff": lags.diff,
     "scale": bases.scale,
     "cbind": bases.cbind,
     "poly": bases.poly,

@@ -166,5 +166,7 @@ def map_encoded(function: Callable[..., Any], spec: Spec, newdata: Any) -> Any:
     """`function` of each partition's design, offset and index."""
     if not isinstance(getattr(newdata, "_meta", None), pd.DataFrame):
         raise InputError(f"The new data must be a Dask DataFrame, not a {type(newdata).__name__}.")
+    if spec.has_lags:
+        raise InputError("Lags need all rows at once. Load the new data with .compute().")
     frame = newdata[[resolve_column(newdata._meta, name) for name in spec.variables]]
     return by_partition(frame, lambda partition: function(*spec.encode(partition)))

@@ -15,6 +15,7 @@ from lpquant.design.limits import check_size
 from lpquant.design.subset import chosen_rows
 from lpquant.design.syntax import Node
 from lpquant.design.terms import Terms
+from lpquant.design.timeline import unit_codes
 from lpquant.design.values import (
     Basis,
     Factor,
@@ -49,9 +50,12 @@ def take_sample(model: Terms, evaluator: Evaluator, weights: Any, subset: Any = 
     y = quantities(evaluator, model.response, values[model.response.text])
     chosen = None if subset is None else chosen_rows(subset, evaluator)
     w = None if weights is None else read_weights(weights, frame, chosen)
+    if evaluator.repeats is not None:
+        w = evaluator.repeats if w is None else w * evaluator.repeats
 
     absorbed = read_groupings(model.absorbed, evaluator)
     others: dict[str, Value] = {f"| {own.name}": Factor(own.codes, ()) for own in absorbed}
+    others |= _places(evaluator)
     flaws = screen(values | others | ({} if w is None else {"the weights": w}), len(frame))
     if chosen is not None:
         flaws = Flaws(~chosen if flaws.missing is None else flaws.missing | ~chosen, flaws.suspects)
@@ -65,6 +69,15 @@ def take_sample(model: Terms, evaluator: Evaluator, weights: Any, subset: Any = 
     complete = None if absent is None else ~absent
     counted = complete if w is None else (w > 0) if complete is None else complete & (w > 0)
     return Sample(evaluator, values, y, w, complete, counted, chosen, absorbed)
+
+
+def _places(evaluator: Evaluator) -> dict[str, np.ndarray]:
+    """The time or unit of each row, which is NaN if the row must be dropped for lack of it."""
+    if evaluator.timeline is not None:
+        return {"the time": evaluator.timeline.ticks}
+    if (unit := evaluator.calendar.unit) is not None:
+        return {"the unit": np.where(unit_codes(evaluator.frame, unit) < 0, np.nan, 0.0)}
+    return {}
 
 
 def quantities(evaluator: Evaluator, node: Node, value: Value) -> np.ndarray:
@@ -124,18 +137,23 @@ def unusable_rows(
     return absent if absent.any() else None
 
 
-def read_weights(weights: Any, frame: pd.DataFrame, chosen: np.ndarray | None) -> np.ndarray:
-    value = read_column(per_row(weights, "weights", frame, None), "weights")
+def read_weights(
+    weights: Any, frame: pd.DataFrame, chosen: np.ndarray | None, what: str = "weights"
+) -> np.ndarray:
+    value = read_column(per_row(weights, what, frame, None), what)
     if isinstance(value, Factor):
-        refuse_numbers_as_text(
-            value, weights if isinstance(weights, str) else "weights", frame.index
-        )
+        refuse_numbers_as_text(value, weights if isinstance(weights, str) else what, frame.index)
     if isinstance(value, Factor | Dates | Basis):
-        raise InputError("weights must be numbers, not text, categories or dates.")
+        raise InputError(f"{what} must be numbers, not text, categories or dates.")
     w = numbers(value) if chosen is None else np.where(chosen, numbers(value), np.nan)
     if (wrong := (w < 0) | np.isinf(w)).any():
         raise InputError(
-            f"weights must be finite and not negative, but {row_name(frame.index, wrong)} "
+            f"{what} must be finite and not negative, but {row_name(frame.index, wrong)} "
             f"has {w[wrong][0]:g}."
+        )
+    if what == "frequencies" and (wrong := w % 1 > 0).any():
+        raise InputError(
+            f"frequencies must be whole numbers, but {row_name(frame.index, wrong)} has "
+            f"{w[wrong][0]:g}. Give sampling weights as weights=."
         )
     return w

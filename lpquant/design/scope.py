@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from lpquant.design.frames import row_name
+from lpquant.design.timeline import Timeline
 from lpquant.design.values import Factor, Misuse, Value, numbers
 
 T = TypeVar("T")
+# Under frequencies, a transform learns from its column repeated, up to this length.
+_MOST_REPEATED = 50_000_000
 
 
 class Rows(Enum):
@@ -31,6 +34,8 @@ class Site:
     rows: Rows
     index: pd.Index
     cautions: list[str]  # about these rows, for whoever predicts on them
+    timeline: Callable[[], Timeline]
+    repeats: np.ndarray | None = None  # how often each row counts when something is learned
 
     def remember(self, what: str, learn: Callable[[], T], remedy: str) -> T:
         """Learn from all rows at the fit, and give the same answer ever after."""
@@ -50,6 +55,14 @@ class Site:
     def observed(self, x: np.ndarray) -> np.ndarray:
         """Return the values to learn from: those that are not missing."""
         present = self.column(x)[~np.isnan(x)]
+        if self.repeats is not None:
+            repeats = np.nan_to_num(self.repeats[~np.isnan(x)])
+            if repeats.sum() > _MOST_REPEATED:
+                raise Misuse(
+                    f"it cannot learn from frequencies that sum to more than {_MOST_REPEATED:,}. "
+                    "Write out its numbers or knots, or for poly use raw = TRUE"
+                )
+            present = np.repeat(present, repeats.astype(np.int64))
         if present.size == 0:
             raise Misuse("all of its values are missing")
         return present

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lpquant.design.evaluate import Evaluator
+from lpquant.design.evaluate import CALENDAR, Evaluator
 from lpquant.design.factors import as_factor, used_levels, with_levels
 from lpquant.design.frames import as_frame, listing, row_name
 from lpquant.design.kinds import Kind
+from lpquant.design.lags import gap_note
 from lpquant.design.layout import Block, fill, fill_sparse, lay_out
 from lpquant.design.lookalikes import lookalike_note
 from lpquant.design.sample import Sample, quantities, screen, unusable_rows
@@ -104,6 +105,11 @@ class Spec:
             warn(caution)
         return X, self.offset(evaluator, values), frame.index
 
+    @property
+    def has_lags(self) -> bool:
+        """Whether a row's encoding depends on the rows before or after it."""
+        return CALENDAR in self.memory
+
     def evaluator(self, frame: pd.DataFrame) -> Evaluator:
         return Evaluator(frame, self.columns, self.memory, Rows.OTHER, self.kinds)
 
@@ -169,6 +175,9 @@ def learn_spec(formula: str, model: Terms, sample: Sample, rows: int | None = No
     columns = tuple(evaluator.columns)
     read = {name: evaluator.read[name] for name in model.right_names if name in evaluator.read}
     factors = {name: value for name, value in read.items() if isinstance(value, Factor)}
+    notes = list(starmap(lookalike_note, factors.items()))
+    if evaluator.timeline is not None and CALENDAR in evaluator.memory:
+        notes.append(gap_note(evaluator.timeline))
     return Spec(
         formula=formula,
         response=model.response.name if isinstance(model.response, Name) else model.response.text,
@@ -181,7 +190,7 @@ def learn_spec(formula: str, model: Terms, sample: Sample, rows: int | None = No
         blocks=blocks,
         memory=evaluator.memory,
         kinds={name: Kind.of(evaluator.column(name), value) for name, value in read.items()},
-        notes=tuple(filter(None, starmap(lookalike_note, factors.items()))),
+        notes=tuple(filter(None, notes)),
     )
 
 

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from lpquant.design.contrasts import Recurrence
+from lpquant.design.evaluate import CALENDAR
 from lpquant.design.kinds import Kind
 from lpquant.design.layout import lay_out
 from lpquant.design.spec import Spec
@@ -37,7 +38,7 @@ def store_spec(spec: Spec) -> dict[str, Any]:
         "learned": [
             {"call": call, "what": what, **_store_learned(value, call)}
             for (call, what), value in spec.memory.items()
-            if call in calls
+            if call in calls or (call, what) == CALENDAR
         ],
     }
 

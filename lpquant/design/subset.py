@@ -45,6 +45,7 @@ def chosen_rows(subset: Any, evaluator: Evaluator) -> np.ndarray:
         # What the condition learns, such as a median, is no part of the model's encoding.
         own = replace(evaluator, columns=subset_columns(subset, frame), memory={}, read={})
         value = own.variables([node])[node.text]
+        evaluator.timeline = own.timeline
     else:
         value = read_column(per_row(subset, "subset", frame, None), "subset")
     if isinstance(value, Logical):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from lpquant.errors import InputError
-from lpquant.estimators.linear import LinearFit
+from lpquant.estimators.linear import LinearFit, Unconstrained
 from lpquant.estimators.quantile_fits import QuantileFit
 from lpquant.inference.covariance import check_joint_size
+from lpquant.inference.frequencies import written_out
 from lpquant.inference.hypotheses import FTest, nesting, rank_test
 from lpquant.inference.methods import check_choice, check_flag, name_taus
 from lpquant.inputs.model import Model
@@ -108,9 +109,11 @@ def _check_same_rows(one: Model, other: Model) -> None:
         )
     if not np.array_equal(one.y, other.y):
         raise InputError("The fits must have the same response and offset, on the same rows.")
-    weights = [np.ones(one.nobs) if own.weights is None else own.weights for own in (one, other)]
+    weights = [np.ones(len(one.y)) if own.weights is None else own.weights for own in (one, other)]
     if not np.array_equal(weights[0], weights[1]):
         raise InputError("The fits must have the same weights.")
+    if not np.array_equal(one.frequencies, other.frequencies):  # type: ignore[arg-type]
+        raise InputError("The fits must have the same frequencies.")
     if set(one.absorbed) != set(other.absorbed) or not (one.terms and other.terms):
         raise InputError(
             "The fits must absorb the same factors, and each have a slope. To test a factor, "
@@ -170,9 +173,9 @@ def _rank_tests(large: LinearFit, smaller: Sequence[LinearFit], options: Any) ->
         if value is not None:
             raise InputError(f"{name} does not apply to the rank test. Use test='wald'.")
     tests: list[tuple[str, int, Callable[[], FTest]]] = []
-    tied, outer = False, large.unconstrained.problem
+    tied, outer = False, _row_by_row(large).problem
     for small in smaller:
-        q, inner = len(_restrictions(small, large)[0]), small.unconstrained
+        q, inner = len(_restrictions(small, large)[0]), _row_by_row(small)
         tests.append(
             (_label(small), q, partial(rank_test, inner.problem, inner.solutions[0], outer, iid))
         )
@@ -183,6 +186,14 @@ def _rank_tests(large: LinearFit, smaller: Sequence[LinearFit], options: Any) ->
     title = f"Rank test at {name_taus(large.taus)} against {_label(large)}"
     scores = f"Scores: tau, {'iid' if iid else 'non-iid'} errors"
     return Result(table, [title, large.model.describe_rows(), scores], notes)
+
+
+def _row_by_row(fit: LinearFit) -> Unconstrained:
+    plain, counts = fit.unconstrained, fit.model.frequencies
+    if counts is None:
+        return plain
+    problem, solutions = written_out(plain.problem, counts, fit.taus, "The rank test")
+    return plain._replace(problem=problem, solutions=solutions)
 
 
 def _restrictions(small: LinearFit, large: LinearFit) -> tuple[Floats, Floats]:

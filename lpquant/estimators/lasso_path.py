@@ -148,6 +148,10 @@ def lasso_path(
     ([1, 2], 10.0)
     """
     model = Model.from_formula(formula, data, **rows)
+    if model.frequencies is not None:
+        raise InputError("lasso_path deals out single rows, so it does not take frequencies.")
+    if select == "cv" and not (model.ticks is None and model.units is None):
+        raise InputError("Folds of single rows ignore time and unit. Use select='bic'.")
     return _fit_path(model, tau, lambdas, select, folds, seed, factors, solver)
 
 

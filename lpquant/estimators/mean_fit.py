@@ -9,8 +9,10 @@ from lpquant.inference.covariance import Covariance
 from lpquant.inference.methods import MEAN, Method
 from lpquant.inputs.model import Model
 from lpquant.results.maketables import MakeTablesSupport
+from lpquant.runtime.floats import Floats
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.least_squares import LeastSquaresSolution, solve_least_squares, total_squares
+from lpquant.solvers.problem import Problem
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +40,10 @@ class LeastSquaresFit(LinearFit, MakeTablesSupport):
 
         problem, clusters = self.model.clustered(cluster)
         return least_squares_covariance(problem, self.solution.coef, method, clusters)
+
+    def refit(self, weights: Floats) -> Floats:
+        X, y, rows = self.model.X, self.model.y, weights > 0.0
+        return solve_least_squares(Problem(X[rows], y[rows], weights[rows])).coef[None, :]
 
     @cached_property
     def _residuals(self) -> Any:

@@ -22,7 +22,7 @@ def ols(formula: str, data: Any, **rows: Unpack[RowOptions]) -> LeastSquaresFit:
         Rows with a missing value are dropped and counted.
     weights : str or array, optional
         Each squared residual is multiplied by its weight, as in R's ``lm``.
-    subset
+    subset, frequencies, time, unit, step
         As in `rq`.
 
     Returns
@@ -47,7 +47,7 @@ def ols(formula: str, data: Any, **rows: Unpack[RowOptions]) -> LeastSquaresFit:
     return least_squares(model)
 
 
-def ols_fit(X: Any, y: Any, *, weights: Any = None) -> LeastSquaresFit:
+def ols_fit(X: Any, y: Any, *, weights: Any = None, frequencies: Any = None) -> LeastSquaresFit:
     """Fit the conditional mean by least squares, from arrays.
 
     Parameters
@@ -55,7 +55,7 @@ def ols_fit(X: Any, y: Any, *, weights: Any = None) -> LeastSquaresFit:
     X : array of shape (n, p)
         The whole design: no intercept is added. A DataFrame's columns name the coefficients.
     y : array of shape (n,)
-    weights : array, optional
+    weights, frequencies : array, optional
 
     Returns
     -------
@@ -66,4 +66,4 @@ def ols_fit(X: Any, y: Any, *, weights: Any = None) -> LeastSquaresFit:
     >>> ols_fit([[1, 0], [1, 1], [1, 2]], [1, 2, 6]).coef.tolist()
     [0.5, 2.5]
     """
-    return least_squares(Model.from_arrays(X, y, weights))
+    return least_squares(Model.from_arrays(X, y, weights, frequencies))

@@ -1,7 +1,7 @@
 """The results of quantile regression, at one tau and at several."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -70,6 +70,23 @@ class QuantileResult(LinearFit):
             self.model.require_rows(f"se={method.se!r}", "Leave se out")
         problem, clusters = self.model.clustered(cluster)
         return quantile_covariance(problem, self.solutions, method, clusters)
+
+    def refit(self, weights: Floats) -> Floats:
+        return self.refitter()(weights[None])[0]
+
+    def refitter(self) -> Callable[[Floats], Floats]:
+        from lpquant.solvers.dense.nearby import reweighter
+
+        if type(self).refit is not QuantileResult.refit:  # An estimator with a problem of its own.
+            return super().refitter()
+        plain = self.unconstrained
+        each = [(reweighter(plain.problem, own.tau, own.coef), own.coef) for own in plain.solutions]
+
+        def refit_each(weights: Floats) -> Floats:
+            moves = np.stack([solve_for(weights) - coef for solve_for, coef in each], axis=1)
+            return self.coefs + (moves if plain.slopes is None else moves @ plain.slopes.T)
+
+        return refit_each
 
     def least_squares(self) -> LeastSquaresFit | None:
         self.model.check_unchanged()

@@ -72,7 +72,15 @@ def rq(
         Each row's loss is multiplied by its weight. A row of weight zero is an absent row.
     subset : str or mask, optional
         The rows to fit, such as ``"age >= 18 & state == 'NY'"``. As in R, the formula's
-        variables are computed first, from all rows.
+        variables are computed first, from all rows, and so are lags.
+    frequencies : str or array, optional
+        How many equal rows each row stands for. The results are those of the repeated rows.
+    time, unit : str, optional
+        The columns that place each row in a time series or a panel. They define ``lag``, ``lead``
+        and ``diff``, and the default standard errors then allow for dependence.
+    step : str or number, optional
+        One step of time, if the times do not show it: a number, a name such as "month", or
+        "rows" to count rows, as for trading days.
     solver : {"auto", "simplex", "br", "cvxpy"}
         All reach the same loss. Among several optima "br" returns R's, and so does "auto" up to
         5,000 rows. "cvxpy" gives HiGHS the whole LP up to 2,000 rows, and the screened one above.
@@ -117,6 +125,7 @@ def rq_fit(
     tau: Tau = 0.5,
     *,
     weights: Any = None,
+    frequencies: Any = None,
     solver: str = "auto",
     constraints: Any = None,
     lasso: Any = None,
@@ -130,7 +139,7 @@ def rq_fit(
         The whole design: no intercept is added. A DataFrame's columns name the coefficients. A
         SciPy sparse matrix stays sparse.
     y : array of shape (n,)
-    tau, weights, solver, constraints, lasso, noncrossing
+    tau, weights, frequencies, solver, constraints, lasso, noncrossing
         As in `rq`.
 
     Returns
@@ -142,7 +151,8 @@ def rq_fit(
     >>> rq_fit([[1, 0], [1, 1], [1, 2], [1, 3], [1, 4]], [1, 3, 5, 7, 90]).coef.tolist()
     [1.0, 2.0]
     """
-    return fit_model(model_of_arrays(X, y, weights), tau, solver, constraints, lasso, noncrossing)
+    model = model_of_arrays(X, y, weights, frequencies)
+    return fit_model(model, tau, solver, constraints, lasso, noncrossing)
 
 
 def fit_model(
@@ -187,7 +197,7 @@ def fit_model(
     return QuantileFits([QuantileFit(model, solution) for solution in solutions])
 
 
-def quantile(y: Any, tau: Tau = 0.5, *, weights: Any = None) -> Any:
+def quantile(y: Any, tau: Tau = 0.5, *, weights: Any = None, frequencies: Any = None) -> Any:
     """The value that minimises the check loss: the intercept-only fit.
 
     It is always one of the values of `y`, never an interpolation.
@@ -196,7 +206,7 @@ def quantile(y: Any, tau: Tau = 0.5, *, weights: Any = None) -> Any:
     ----------
     y : array of shape (n,)
     tau : float or sequence of float
-    weights : array, optional
+    weights, frequencies : array, optional
 
     Returns
     -------
@@ -207,7 +217,8 @@ def quantile(y: Any, tau: Tau = 0.5, *, weights: Any = None) -> Any:
     >>> quantile(range(11))
     5.0
     """
-    fits = fit_model(Model.from_arrays(np.ones(len(as_vector(y, "y"))), y, weights), tau)
+    ones = np.ones(len(as_vector(y, "y")))
+    fits = fit_model(Model.from_arrays(ones, y, weights, frequencies), tau)
     if is_single(tau):
         return float(fits.solution.coef[0])
     values = np.array([fit.solution.coef[0] for fit in fits])

@@ -12,6 +12,7 @@ from lpquant.errors import LpquantError
 from lpquant.inference.clusters import Clusters, cluster_sums
 from lpquant.inference.covariance import Covariance, NotEstimable, Variance
 from lpquant.inference.densities import adaptive_density_at_zero, heavily_tied
+from lpquant.inference.frequencies import MOST_WRITTEN_OUT, merged
 from lpquant.inference.methods import Method
 from lpquant.inference.sums import column_norms, conditioned, dual_scores
 from lpquant.runtime.floats import ROUNDING, Floats
@@ -26,7 +27,11 @@ _BATCH_NUMBERS, _LARGEST_BATCH = 2**17, 100
 # Below this many entries in the design, threads only wait for each other.
 _THREADED_SIZE = 20_000
 # The weight of an undrawn row in a resample that lost a level: too small to move the other terms.
-_TRACE = 2.0**-20
+TRACE = 2.0**-20
+LOST_LEVEL = (
+    "lost a rare level, whose coefficient was then fitted to its original rows. Its standard error "
+    "may be too small."
+)
 
 
 class Replicates(NamedTuple):
@@ -72,13 +77,14 @@ def refit_covariance(
                 line[:] = refit(weights * by_row).ravel()
         return Replicates(found)
 
-    batches = _resample(batch, method, weights.size, clusters, "Resampling", threaded=False)
+    n = weights.size if method.frequencies is None else int(method.frequencies.sum())
+    batches = _resample(batch, method, n, clusters, "Resampling", threaded=False)
     draws = np.concatenate([own.coefs for own in batches]).reshape(-1, *coefs.shape)
     variances = []
     for moves in (draws - coefs).swapaxes(0, 1):
         units = np.nan_to_num(np.abs(moves)).max(axis=0)
         variances.append(_sample_variance(moves / np.where(units, units, 1.0), np.diag(units)))
-    df = weights.size - coefs.shape[1] if clusters is None else clusters.count - 1
+    df = n - coefs.shape[1] if clusters is None else clusters.count - 1
     description = f"{method}, {clusters.count:,} clusters" if clusters else str(method)
     replicates = min(method.draws, df + 1 if clusters else method.draws)
     return Covariance(variances, df, ["boot"] * len(coefs), description, None, replicates)
@@ -92,7 +98,10 @@ def _resample(
 
     def run_batch(start: int) -> Replicates:
         generator, count = np.random.default_rng([method.seed, start]), min(size, draws - start)
-        replicates = refit(random_numbers(generator, method.bootstrap, count, width))
+        if method.frequencies is None or clusters is not None or method.bootstrap == "wild":
+            replicates = refit(random_numbers(generator, method.bootstrap, count, width))
+        else:
+            replicates = refit(_of_repeats(generator, method.bootstrap, count, method.frequencies))
         progress.advance(count)
         return replicates
 
@@ -116,12 +125,24 @@ def random_numbers(generator: np.random.Generator, scheme: str, draws: int, widt
     return np.where(uniform < (5 + root5) / 10, (1 - root5) / 2, (1 + root5) / 2)
 
 
+def _of_repeats(generator: np.random.Generator, scheme: str, draws: int, counts: Floats) -> Floats:
+    """The mean of the numbers of each row's repeats: the very same ones, unless they are many."""
+    n = int(counts.sum())
+    if n <= MOST_WRITTEN_OUT:
+        starts = (counts.cumsum() - counts).astype(np.int64)
+        return np.add.reduceat(random_numbers(generator, scheme, draws, n), starts, axis=1) / counts
+    if scheme == "xy":
+        return generator.multinomial(n, counts / n, draws) / counts
+    return generator.standard_gamma(counts, (draws, counts.size)) / counts
+
+
 def refit_for(
     problem: Problem, solution: Solution, root: Floats, scheme: str, clusters: Clusters | None
 ) -> Refit:
     """How one fit turns draws into replicates."""
-    batch = Batch(problem.X, problem.y, problem.weights, problem.conditioner)
-    weights = problem.row_weights
+    solved = merged(problem)
+    batch = Batch(solved.X, solved.y, solved.weights, solved.conditioner)
+    weights = solved.row_weights
 
     def refitter(**members: Any) -> Floats:
         return batch.solve([solution.tau], start=solution.coef, **members)[:, 0]
@@ -135,7 +156,7 @@ def refit_for(
         coefs = refitter(weights=multipliers * weights)
         lost = np.flatnonzero(np.isnan(coefs[:, 0]))
         if lost.size:  # Dropping these draws would leave none when many levels are rare.
-            coefs[lost] = refitter(weights=np.maximum(multipliers[lost], _TRACE) * weights)
+            coefs[lost] = refitter(weights=np.maximum(multipliers[lost], TRACE) * weights)
         return Replicates(coefs, lost.size)
 
     return reweigh
@@ -178,10 +199,7 @@ def _variance(
     moves[np.abs(moves) * norms <= ROUNDING * (norms @ np.abs(solution.coef))] = 0.0
     notes = []
     if mended := sum(batch.mended for batch in batches):
-        notes.append(
-            f"{mended:,} of {len(moves):,} bootstrap draws lost a rare level, whose coefficient "
-            "was then fitted to its original rows. Its standard error may be too small."
-        )
+        notes.append(f"{mended:,} of {len(moves):,} bootstrap draws {LOST_LEVEL}")
     return _sample_variance(conditioned(problem, moves.T).T, problem.conditioner.matrix, notes)
 
 

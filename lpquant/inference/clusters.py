@@ -1,14 +1,15 @@
 """Groups of rows whose errors may depend on each other."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from lpquant.errors import InputError
 from lpquant.inference.covariance import Variance
-from lpquant.inference.sums import RowValues, straight_rows, whitened
+from lpquant.inference.frequencies import counted
+from lpquant.inference.sums import RowValues, straight_rows, weighted, whitened
 from lpquant.inference.support import Support
 from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.blocks import Block
@@ -34,10 +35,14 @@ _SPARE_DF = 2.5
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """The cluster of each row, as a number from 0 to `count` − 1."""
+    """The cluster of each row, as a number from 0 to `count` − 1.
+
+    They are `plain` if their sums go into another estimator, which brings its own corrections.
+    """
 
     codes: Indices
     count: int
+    plain: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.count < FEWEST_CLUSTERS:
@@ -109,7 +114,7 @@ class ClusterSupport:
             codes = clusters.of(block)
             rows = np.flatnonzero(heavy[codes])
             rows = rows[np.argsort(codes[rows], kind="stable")]
-            scale = np.sqrt(block.weights[rows, None]) if block.weights.size else 1.0
+            scale = np.sqrt(counted(weighted(np.ones(codes.size), block), block))[rows, None]
             present, starts = np.unique(codes[rows], return_index=True)
             pieces = np.split(scale * whiten(block.X[rows]) @ unweigher.T, starts[1:])
             return {g: _shortened(own) for g, own in zip(present, pieces, strict=False)}
@@ -177,7 +182,8 @@ def cluster_totals(
     def task(block: Block) -> tuple[Indices, Floats]:
         codes = clusters.of(block)
         present = np.flatnonzero(np.bincount(codes))
-        return present, np.column_stack([np.bincount(codes, own)[present] for own in lines(block)])
+        totals = [np.bincount(codes, counted(own, block))[present] for own in lines(block)]
+        return present, np.column_stack(totals)
 
     return reduce_rows(problem.rows, task, partial(_add_by_cluster, clusters.count))[1]
 

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from lpquant.inference.bandwidth import bandwidth, inner_bandwidth
 from lpquant.inference.covariance import NotEstimable
+from lpquant.inference.frequencies import merged, rows_on_plane
 from lpquant.inference.order import values_of
 from lpquant.inference.sums import (
     NEGLIGIBLE,
@@ -32,13 +33,13 @@ ATOM = (
 
 def heavily_tied(problem: Problem, solution: Solution) -> bool:
     """Whether the response has an atom at the quantile, and so no density there."""
-    return len(solution.plane_rows) > 2 * problem.p + problem.n / 20
+    return rows_on_plane(problem, solution) > 2 * problem.p + problem.n / 20
 
 
 def in_atom(problem: Problem, solution: Solution) -> bool:
     """Whether more rows are tied on the plane than two standard errors of the quantile span."""
     span = 2 * math.sqrt(problem.n * solution.tau * (1 - solution.tau))
-    return len(solution.plane_rows) > 2 * problem.p + span
+    return rows_on_plane(problem, solution) > 2 * problem.p + span
 
 
 def difference_quotient(
@@ -50,7 +51,7 @@ def difference_quotient(
     share of the typical gap, or within the rounding of the two fits.
     """
     tau, h = solution.tau, inner_bandwidth(solution.tau, problem.n, rule)
-    lower, upper = solve(problem, [tau - h, tau + h], starts=[solution.coef] * 2)
+    lower, upper = solve(merged(problem), [tau - h, tau + h], starts=[solution.coef] * 2)
     # A fit that straddles the edge between two atoms has no ties itself, but its neighbours do.
     if refuse_atoms and in_atom(problem, lower) and in_atom(problem, upper):
         raise NotEstimable(ATOM)

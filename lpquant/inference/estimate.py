@@ -18,6 +18,7 @@ from lpquant.inference.clusters import (
     cluster_influences,
 )
 from lpquant.inference.covariance import Covariance, NotEstimable, Variance, brownian_bridge
+from lpquant.inference.frequencies import merged, repeated, rows_on_plane, written_out
 from lpquant.inference.methods import Method, name_taus
 from lpquant.inference.rank import rank_intervals
 from lpquant.inference.sandwich import NO_DENSITY, iid_variance, inverse_hessian, sandwich_variance
@@ -50,8 +51,13 @@ def quantile_covariance(
     problem: Problem, solutions: Sequence[Solution], method: Method, clusters: Clusters | None
 ) -> Covariance:
     """The joint covariance of fits to one problem. Rank inversion gives intervals instead."""
+    taus, counts = [solution.tau for solution in solutions], method.frequencies
+    if counts is not None and (method.se == "rank" or method.bootstrap == "wild"):
+        what = "se='rank'" if method.se == "rank" else "The wild bootstrap"
+        (problem, solutions), counts = written_out(problem, counts, taus, what), None
     problem, solutions, origin = near_zero(problem, solutions)
-    taus, df = [solution.tau for solution in solutions], degrees_of_freedom(problem, clusters)
+    problem = repeated(problem, counts)
+    df = degrees_of_freedom(problem, clusters)
     if method.se == "rank":
         inverted = (_invert_ranks(problem, solution, method) for solution in solutions)
         bounds, variances = zip(*inverted, strict=True)
@@ -101,7 +107,7 @@ class _Estimator:
             median = [solution for solution in solutions if solution.tau == 0.5]
             self._scales = _or_reason(
                 lambda: pooled.fit_scales(
-                    self.support, (median or solve(problem, [0.5], "simplex"))[0]
+                    self.support, (median or solve(merged(problem), [0.5], "simplex"))[0]
                 )
             )
 
@@ -235,7 +241,7 @@ def _or_reason(estimate: Callable[[], Result]) -> Result | Variance:
 
 def check_estimable(problem: Problem, solution: Solution, by_default: bool = False) -> None:
     """Refuse the fits on which no method has any meaning, and by default those where none holds."""
-    n, tau, on_plane = problem.n, solution.tau, len(solution.plane_rows)
+    n, tau, on_plane = problem.n, solution.tau, rows_on_plane(problem, solution)
     if on_plane == n:
         raise NotEstimable("every row lies on the fitted plane")
     if rows_beyond(n, tau) < (FEWEST_BEYOND if by_default else 1):

@@ -14,6 +14,7 @@ from lpquant.inference.clusters import (
 )
 from lpquant.inference.covariance import Covariance, NotEstimable, Variance
 from lpquant.inference.estimate import degrees_of_freedom, no_covariance
+from lpquant.inference.frequencies import counted, repeated
 from lpquant.inference.methods import Method
 from lpquant.inference.sums import NEGLIGIBLE, column_norms, gram_over_rows, weighted
 from lpquant.inference.support import Support
@@ -31,12 +32,14 @@ def least_squares_covariance(
     problem: Problem, coef: Floats, method: Method, clusters: Clusters | None
 ) -> Covariance:
     """σ²A⁻¹ for "iid", else A⁻¹(Σ ssᵀ)A⁻¹: A = Σ w·xxᵀ, and s = w·u·x by row or by cluster."""
+    problem = repeated(problem, method.frequencies)
     support, df = Support(problem, method.tested), degrees_of_freedom(problem, clusters)
     try:
         deviation = _residual_deviation(support, coef)
         if clusters is not None:
             se, variance = _clustered(ClusterSupport(support, clusters), coef, method.se)
             description = f"{replace(method, se=se)}, {clusters.count:,} clusters"
+            description = description.replace(" (CR1)", "") if clusters.plain else description
             description += f", as {UNEVEN}" * (se == "jackknife" != method.se)
             return Covariance([variance], df, [se], description, replicates=clusters.count)
         se = method.se
@@ -57,7 +60,7 @@ def least_squares_covariance(
 
 def _residual_deviation(support: Support, coef: Floats) -> float:
     problem = support.problem
-    squares = problem.rows.map(lambda b: weighted(residuals_of(b, coef) ** 2, b).sum())
+    squares = problem.rows.map(lambda b: counted(weighted(residuals_of(b, coef) ** 2, b), b).sum())
     length, sizes = math.sqrt(sum(squares)), column_norms(problem, np.linalg.inv(support.unweigher))
     if problem.n == problem.p or length <= ROUNDING * (sizes @ np.abs(coef)):
         raise NotEstimable("every row lies on the fitted plane")
@@ -90,7 +93,8 @@ def _clustered(clustered: ClusterSupport, coef: Floats, se: str) -> tuple[str, V
         clustered.support.unweigher,
     )
     n, count = problem.n, clusters.count
-    jackknife = se == "jackknife" or (se == "auto" and not clustered.even(_BEARABLE_LEVERAGE))
+    free_to_choose = se == "auto" and not clusters.plain
+    jackknife = se == "jackknife" or (free_to_choose and not clustered.even(_BEARABLE_LEVERAGE))
     moves = cluster_influences(
         problem,
         clusters,
@@ -101,7 +105,8 @@ def _clustered(clustered: ClusterSupport, coef: Floats, se: str) -> tuple[str, V
     )
     notes, effective = [], jackknife or (se == "auto" and not clustered.even())
     if not jackknife:
-        moves *= math.sqrt(count / (count - 1) * (n - 1) / (n - problem.p))
+        if not clusters.plain:
+            moves *= math.sqrt(count / (count - 1) * (n - 1) / (n - problem.p))
         if count < ENOUGH_CLUSTERS or not clustered.even(_BEARABLE_LEVERAGE):
             notes.append("With few or uneven clusters, the intervals may be too narrow.")
     variance = Variance(moves, problem.conditioner.matrix, notes=notes)

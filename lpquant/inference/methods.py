@@ -37,6 +37,8 @@ class Family(NamedTuple):
         Other values of `se`, and the methods that they stand for without clusters.
     schemes, cluster_schemes : sequence of str
         The bootstraps without clusters and with them. The first of each is the default.
+    counts_frequencies : bool
+        Whether the methods heed `Method.frequencies`. If not, they are refused under frequencies.
     """
 
     title: str
@@ -45,6 +47,7 @@ class Family(NamedTuple):
     synonyms: Mapping[str, str]
     schemes: Sequence[str] = ("wxy", "xy")
     cluster_schemes: Sequence[str] = ("wxy", "xy")
+    counts_frequencies: bool = False
 
 
 QUANTILE = Family(
@@ -63,6 +66,7 @@ QUANTILE = Family(
     {"robust": "nid"},
     ("xy", "wxy", "wild"),
     ("gradient",),
+    counts_frequencies=True,
 )
 MEAN = Family(
     "least squares",
@@ -75,9 +79,12 @@ MEAN = Family(
     },
     "iid",
     {"robust": "hc1", "nid": "hc1"},
+    counts_frequencies=True,
 )
 # Any estimator that can be refitted under other weights.
-REFITS = Family("this estimator", {"boot": "boot"}, "boot", {"auto": "boot"})
+REFITS = Family(
+    "this estimator", {"boot": "boot"}, "boot", {"auto": "boot"}, counts_frequencies=True
+)
 
 # The methods that each option belongs to.
 _OPTIONS = {
@@ -88,6 +95,9 @@ _OPTIONS = {
     "iid": ("rank",),
     "adjust": ("cluster", "ker"),
 }
+# The options that say how a survey was drawn, and those for time. `results/sampling.py` reads them.
+OF_SURVEYS = ("strata", "replicates", "replicate_type", "fay", "mse")
+OF_TIME = ("lags", "block")
 _R_NAMES = {"hs": "bandwidth", "bsmethod": "bootstrap", "R": "draws", "alpha": "level"}
 
 
@@ -109,6 +119,7 @@ class Method:
     seed: int = 0
     iid: bool = True
     adjust: bool = False
+    frequencies: Floats | None = None
 
     def __str__(self) -> str:
         name = self.family.names[self.se]
@@ -149,7 +160,8 @@ def choose_method(
     se = _resolve(se, family, clustered)
     for name in given:
         if name not in _OPTIONS:
-            known = _R_NAMES.get(name) or f"one of se, level, cluster, {', '.join(_OPTIONS)}"
+            names = ", ".join([*_OPTIONS, *OF_TIME, *OF_SURVEYS])
+            known = _R_NAMES.get(name) or f"one of se, level, cluster, {names}"
             raise InputError(f"There is no option {name!r}. Use {known}.")
         if family == MEAN or not family.names.keys() & _OPTIONS[name]:
             raise InputError(f"{name} does not apply to {family.title}. Leave it out.")

@@ -1,20 +1,23 @@
 """Quantiles and spread of a value for each row, exact whether or not the rows are in memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from lpquant.inference.frequencies import Repeated
 from lpquant.inference.sums import NEGLIGIBLE, RowValues
 from lpquant.runtime.floats import Floats, Indices
 from lpquant.solvers.blocks import Block
 from lpquant.solvers.problem import Problem
 
 
-def values_of(problem: Problem, values: RowValues) -> "HeldValues | StoredValues":
+def values_of(problem: Problem, values: RowValues) -> "HeldValues | RepeatedValues | StoredValues":
     """A value for each row, in memory if the rows are."""
+    if isinstance(problem, Repeated):
+        return RepeatedValues(np.concatenate(problem.rows.map(values)), problem.counts)
     if problem.in_memory:
         return HeldValues(np.concatenate(problem.rows.map(values)))
     return StoredValues(problem, values)
@@ -43,6 +46,43 @@ class HeldValues(NamedTuple):
         return self.values.size - others.size, others
 
 
+class RepeatedValues(NamedTuple):
+    """The same statistics, of values that each occur so many times."""
+
+    values: Floats
+    counts: Floats
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        return _interpolated(self.order_statistics, int(self.counts.sum()), levels)
+
+    def order_statistics(self, ranks: Indices) -> Floats:
+        order = np.argsort(self.values)
+        return self.values[order[np.searchsorted(self.counts[order].cumsum(), ranks, "right")]]
+
+    def deviation(self) -> float:
+        values, counts = self
+        squares = counts @ (values - np.average(values, weights=counts)) ** 2
+        return math.sqrt(squares / (counts.sum() - 1))
+
+    def distances_from(self, centre: float) -> "RepeatedValues":
+        return self._replace(values=np.abs(self.values - centre))
+
+    def near_zero(self, count: int) -> tuple[int, Floats]:
+        values, counts = self
+        zeros = int(counts[values == 0].sum())
+        last = np.array([min(zeros + count, counts.sum()) - 1])
+        (reach,) = self.distances_from(0.0).order_statistics(last)
+        near = (values != 0) & (np.abs(values) <= reach * (1 + 2 * NEGLIGIBLE))
+        return zeros, np.repeat(values[near], np.minimum(counts[near], count).astype(np.int64))
+
+
+def _interpolated(in_order: Callable[[Indices], Floats], n: int, levels: Sequence[float]) -> Floats:
+    positions = (n - 1) * np.array(levels)
+    ranks = np.floor(positions).astype(np.int64)
+    below, above = in_order(np.concatenate([ranks, np.minimum(ranks + 1, n - 1)])).reshape(2, -1)
+    return below + (positions - ranks) * (above - below)
+
+
 class StoredValues(NamedTuple):
     """The same statistics, of values that each pass works out afresh."""
 
@@ -50,12 +90,7 @@ class StoredValues(NamedTuple):
     values: RowValues
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        last = self.problem.n - 1
-        positions = last * np.array(levels)
-        ranks = np.floor(positions).astype(np.int64)
-        both = np.concatenate([ranks, np.minimum(ranks + 1, last)])
-        below, above = order_statistics(*self, both).reshape(2, -1)
-        return below + (positions - ranks) * (above - below)
+        return _interpolated(self.order_statistics, self.problem.n, levels)
 
     def order_statistics(self, ranks: Indices) -> Floats:
         return order_statistics(*self, ranks)

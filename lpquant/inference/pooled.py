@@ -21,6 +21,7 @@ from scipy.special import ndtr, ndtri
 
 from lpquant.inference.covariance import NotEstimable, Variance
 from lpquant.inference.densities import TIED
+from lpquant.inference.frequencies import counted, rows_on_plane
 from lpquant.inference.order import values_of
 from lpquant.inference.sandwich import inverse_hessian
 from lpquant.inference.sums import (
@@ -32,6 +33,7 @@ from lpquant.inference.sums import (
     remembered,
     squared_norms,
     sum_over_rows,
+    total,
     weighted,
     whitened,
 )
@@ -85,7 +87,7 @@ def fit_scales(support: Support, median: Solution) -> Scales:
     """
     problem = support.problem
     sizes = remembered(problem, lambda block: np.abs(plane_residuals(block, median)))
-    zeros, leverages = len(median.plane_rows), squared_norms(problem)
+    zeros, leverages = rows_on_plane(problem, median), squared_norms(problem)
     under_weights = support.leverages
     if zeros == problem.n:
         raise NotEstimable(TIED)
@@ -95,7 +97,7 @@ def fit_scales(support: Support, median: Solution) -> Scales:
         return np.minimum(sizes(block) / typical, _LARGEST_RESIDUAL * np.exp(logs(block)))
 
     def mean(values: RowValues) -> float:
-        return sum(problem.rows.map(lambda block: values(block).sum())) / (problem.n - zeros)
+        return total(problem, values) / (problem.n - zeros)
 
     def votes(logs: RowValues, block: Block) -> Floats:
         return clipped(logs, block) / (usual * np.exp(logs(block))) - (sizes(block) > 0)
@@ -141,11 +143,12 @@ def pooled_density(problem: Problem, solution: Solution, scales: Scales) -> Dens
             return np.exp(-0.5 * distances**2) * (distances != 0)
 
     bells = remembered(problem, kernel)
-    total, squares = np.sum(problem.rows.map(lambda b: (bells(b).sum(), bells(b) @ bells(b))), 0)
+    sums = problem.rows.map(lambda b: ((own := counted(bells(b), b)).sum(), own @ bells(b)))
+    mass, squares = np.sum(sums, axis=0)
     if not squares:
         raise NotEstimable(TIED)
-    mean = total / (problem.n - len(solution.plane_rows))
-    kernel_noise = squares / (total * mean) - 1.0
+    mean = mass / (problem.n - rows_on_plane(problem, solution))
+    kernel_noise = squares / (mass * mean) - 1.0
 
     def shares(block: Block) -> Floats:
         return 1.0 / (1.0 + _KERNEL_SHRINKAGE * kernel_noise**2 * scales.leverages(block))
@@ -165,9 +168,10 @@ def _normal_slope(problem: Problem, residuals: RowValues, window: float) -> tupl
     the slopes on its two sides is right, to first order, also where the plot bends.
     """
     n = problem.n
-    below, not_above = np.sum(
-        problem.rows.map(lambda b: ((residuals(b) < 0).sum(), (residuals(b) <= 0).sum())), axis=0
+    tallies = problem.rows.map(
+        lambda b: counted(np.array([(r := residuals(b)) < 0, r <= 0]), b).sum(axis=1)
     )
+    below, not_above = np.sum(tallies, axis=0).astype(np.int64)
 
     def score(rank: Floats) -> Floats:
         return ndtri((rank + 0.625) / (n + 0.25))  # Blom's
@@ -251,8 +255,8 @@ def pooled_variance(support: Support, tau: float, density: Density) -> Variance:
 
     def noises(block: Block) -> tuple[Floats, Floats]:
         shares = shares_of(Z := whiten(block.X), block)
-        of_scales = (shares - 1.0 / n) * _damping(leverages(block)) @ Z
-        return of_scales, shares**2 @ density.kernel_shares(block) ** 2
+        of_scales = (shares - 1.0 / n) * counted(_damping(leverages(block)), block) @ Z
+        return of_scales, shares**2 @ counted(density.kernel_shares(block) ** 2, block)
 
     of_scales, of_kernel = (np.sum(own, 0) for own in zip(*problem.rows.map(noises), strict=True))
     noise = _NOISE_THAT_COUNTS * scales.noise * (of_scales**2).sum(axis=1)

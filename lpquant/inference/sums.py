@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
+from lpquant.inference.frequencies import counted, counts_of
 from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers.blocks import Block
 from lpquant.solvers.kernels import cross_products
@@ -69,7 +70,8 @@ def dual_scores(problem: Problem, solution: Solution) -> RowValues:
     Tied rows can share that balance in many ways, among which the solver's path chooses. These
     are the smallest such scores, which depend on the data alone, as mid-ranks do.
     """
-    tau, duals = solution.tau, solution.plane_duals
+    counts = counts_of(problem, solution.plane_rows)
+    tau, duals = solution.tau, solution.plane_duals / counts
     if duals.size > problem.p:
 
         def tied_rows(block: Block) -> tuple[Floats, Floats, np.ndarray]:
@@ -78,8 +80,9 @@ def dual_scores(problem: Problem, solution: Solution) -> RowValues:
             return block.X[rows], weights, np.flatnonzero(here)
 
         X, weights, places = map(np.concatenate, zip(*problem.rows.map(tied_rows), strict=True))
-        span, duals = np.linalg.qr(weights[:, None] * whitened(problem)(X)).Q, duals.copy()
-        duals[places] = weights * (span @ (duals[places] / weights @ span))
+        roots = np.sqrt(counts[places])
+        span = np.linalg.qr((roots * weights)[:, None] * whitened(problem)(X)).Q
+        duals[places] = weights / roots * (span @ (duals[places] * roots / weights @ span))
 
     def scores(block: Block) -> Floats:
         values = weighted(tau - (solution.residuals_in(block) < 0), block)
@@ -115,10 +118,16 @@ def along(problem: Problem, theta: Floats) -> RowValues:
     return lambda block: straight(block) @ coef
 
 
+def total(problem: Problem, values: RowValues) -> float:
+    """Σ v over all rows."""
+    return sum(problem.rows.map(lambda block: counted(values(block), block).sum()))
+
+
 def sum_over_rows(problem: Problem, values: RowValues) -> Floats:
     """Σ v·z over all rows."""
     straight = straight_rows(problem)
-    return problem.conditioner.last @ sum(problem.rows.map(lambda b: values(b) @ straight(b)))
+    parts = problem.rows.map(lambda block: counted(values(block), block) @ straight(block))
+    return problem.conditioner.last @ sum(parts)
 
 
 def gram(Z: Floats, row_scale: Floats = ABSENT) -> Floats:
@@ -134,7 +143,8 @@ def gram(Z: Floats, row_scale: Floats = ABSENT) -> Floats:
 def gram_over_rows(problem: Problem, row_scale: RowValues) -> Floats:
     """Σ s²·zzᵀ over all rows."""
     whiten = whitened(problem)
-    return np.sum(problem.rows.map(lambda block: gram(whiten(block.X), row_scale(block))), axis=0)
+    parts = problem.rows.map(lambda b: gram(whiten(b.X), counted(row_scale(b), b, 0.5)))
+    return np.sum(parts, axis=0)
 
 
 def conditioned(problem: Problem, coef: Floats) -> Floats:

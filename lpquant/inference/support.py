@@ -13,6 +13,7 @@ from scipy.linalg import orth, solve_triangular
 
 from lpquant.inference.bandwidth import inner_bandwidth
 from lpquant.inference.covariance import NotEstimable
+from lpquant.inference.frequencies import Repeated, counted
 from lpquant.inference.sums import (
     IN_DIRECTION,
     RowValues,
@@ -136,11 +137,11 @@ class Support:
                 return None
             Z = whiten(block.X[rows])
             leverages = ((Z @ metric.T) ** 2).sum(axis=1)
-            scale = np.sqrt(block.weights[rows]) if block.weights.size else 1.0
+            scale = np.sqrt(counted(weighted(np.ones(len(block.y)), block), block)[rows])
             return [gram(Z, scale * (leverages > limit)) for limit in limits]
 
         # Without weights the shares in all directions add up to the rows' leverage.
-        few = problem.weights is None and problem.in_memory
+        few = problem.weights is None and problem.in_memory and not isinstance(problem, Repeated)
         if few and sum(problem.rows.map(lambda b: norms(b) @ (norms(b) > least))) < WHOLE_LEVEL:
             return np.zeros(limits.size)
         if not (parts := [part for part in problem.rows.map(grams) if part is not None]):
@@ -163,7 +164,7 @@ class Support:
         factor, and the rows that they leave over are its reference level.
         """
         n, p, products = self.problem.n, self.problem.p, self.problem.gram
-        counts = np.sum(self.problem.rows.map(lambda b: np.count_nonzero(b.X, axis=0)), axis=0)
+        counts = np.sum(self.problem.rows.map(lambda b: counted(b.X.T != 0, b).sum(axis=1)), axis=0)
         levels = list(zip(counts, np.eye(p), strict=True))
         if counts[0] < n:
             return levels

@@ -168,6 +168,15 @@ def check_finite(X: Floats, y: Floats, names: Sequence[str] | None = None) -> No
         raise not_finite(y, "y")
 
 
+def as_frequencies(frequencies: Any, rows: int) -> Floats:
+    counts = as_vector(frequencies, "frequencies", rows)
+    if not (np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))).all():
+        raise InputError(
+            "frequencies must be whole numbers, 0 or more. Give sampling weights as weights=."
+        )
+    return counts
+
+
 def rows_that_count(weights: Floats) -> np.ndarray | None:
     """Check the weights, and mark the rows whose weight is not zero. None if that is all rows."""
     least, most = weights.min(initial=np.inf), weights.max(initial=0.0)

@@ -10,6 +10,7 @@ import numpy as np
 from lpquant.errors import CollinearError, InputError
 from lpquant.inputs.arrays import (
     as_design,
+    as_frequencies,
     as_vector,
     check_finite,
     in_order_of,
@@ -54,6 +55,10 @@ class Model:
     weightless: Weightless | None = None
     weights_name: str | None = None  # of the column, or of a named Series
     stated = ""  # the user's formula, if the design's was derived from it
+    # For each of the problem's rows: how many it stands for, its time and its unit.
+    frequencies: Floats | None = None
+    ticks: Floats | None = None
+    units: Floats | None = None
     borrows_X = False
     in_memory = True
     is_sparse = False
@@ -82,10 +87,12 @@ class Model:
         y = design.y if design.offset is None else design.y - design.offset
         model = cls(design.X, y, design.weights, design.spec.terms, None)
         model.design, model.weights_name = design, name_of(weights)
+        own = map(model.without_weightless, (design.frequencies, design.ticks, design.units))
+        model.frequencies, model.ticks, model.units = own
         return model
 
     @classmethod
-    def from_arrays(cls, X: Any, y: Any, weights: Any = None, **others: Any) -> "Model":
+    def from_arrays(cls, X: Any, y: Any, weights: Any = None, frequencies: Any = None, **others: Any) -> "Model":
         for name, value in others.items():
             if value is not None:
                 raise InputError(
@@ -95,6 +102,10 @@ class Model:
         matrix, names, index = as_design(table), None, None
         response = as_vector(y, "y", len(matrix))
         row_weights = None if weights is None else as_vector(weights, "weights", len(matrix))
+        if frequencies is not None:
+            shared_index(X=X, y=y, frequencies=frequencies)
+            frequencies = as_frequencies(frequencies, len(matrix))
+            row_weights = frequencies * (1.0 if row_weights is None else row_weights)
         if matrix is not X or type(y) is not np.ndarray:
             index = shared_index(X=X, y=y, weights=weights)
             names = tuple(map(str, table.columns)) if hasattr(table, "columns") else None
@@ -105,6 +116,8 @@ class Model:
         model.borrows_X = not small and model.weightless is None
         if weights is not None:
             model.weights_name = name_of(weights)
+        if frequencies is not None:
+            model.frequencies = model.without_weightless(frequencies)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -182,7 +195,7 @@ class Model:
 
     @property
     def nobs(self) -> int:
-        return self.problem.n
+        return self.problem.n if self.frequencies is None else int(self.frequencies.sum())
 
     @property
     def dropped(self) -> int:
@@ -231,6 +244,11 @@ class Model:
         assert self.weightless is not None
         return self.weightless.X @ coef
 
+    def without_weightless(self, values: Any) -> Any:
+        """Values for all the rows, if there are any, cut down to the problem's."""
+        absent = self.weightless
+        return values if values is None or absent is None else values[absent.counted]
+
     def fitted(self, coef: Floats, fitted: Floats) -> "pd.Series":
         """Extend the problem's fitted values to all the rows, and add the offset."""
         if self.weightless is not None:
@@ -276,14 +294,14 @@ class Model:
         """As `encode`, but the design may be a SciPy sparse matrix."""
         return self.encode(newdata)
 
-    def column(self, values: Any, what: str) -> np.ndarray:
+    def column(self, values: Any, what: str, copy: bool = True) -> np.ndarray:
         """A column name, Series or array, as one value for each of the problem's rows."""
         import pandas as pd
 
         from lpquant.design.frames import per_row
 
         if self.design is not None:
-            aligned = self.design.align(values, what)
+            aligned = self.design.align(values, what, copy)
         elif isinstance(values, str):
             raise InputError(f"A fit from arrays has no columns by name: give {what} as an array.")
         else:
@@ -293,7 +311,7 @@ class Model:
             if column.isna().any():
                 raise InputError(f"{what} is missing in row {column.isna().idxmax()!r}.")
             aligned = column.to_numpy()
-        return aligned if self.weightless is None else aligned[self.weightless.counted]
+        return self.without_weightless(aligned)
 
     def default_cluster(self, se: str | None) -> Any:
         """The clusters that this method takes if it is given none."""
@@ -309,8 +327,8 @@ class Model:
 
         from lpquant.inference.clusters import Clusters
 
-        if cluster is None:
-            return None
+        if cluster is None or isinstance(cluster, Clusters):
+            return cluster
         labels = self.column(cluster, "cluster")
         try:
             codes, distinct = pd.factorize(labels)
@@ -353,7 +371,14 @@ class Model:
     def describe_rows(self) -> str:
         rows = f"Rows: {self.nobs:,} used, {self.dropped:,} dropped"
         rows += f", {self.excluded:,} outside the subset" if self.excluded else ""
-        return rows if self.weights is None else f"{rows}, weighted by {self.weighted_by}"
+        rows += "" if self.frequencies is None else f", from {len(self.y):,} with frequencies"
+        return f"{rows}, weighted by {self.weighted_by}" if self.is_weighted else rows
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether there are weights besides any frequencies."""
+        counts = self.frequencies
+        return self.weights is not None and (counts is None or bool((self.weights != counts).any()))
 
     @property
     def weighted_by(self) -> str:

@@ -11,9 +11,13 @@ class ArrayRowOptions(TypedDict, total=False):
     """Those that make sense without a formula."""
 
     weights: Any
+    frequencies: Any
 
 
 class RowOptions(ArrayRowOptions, total=False):
     """`rq` describes each."""
 
     subset: Any
+    time: str | None
+    unit: str | None
+    step: str | float | None

@@ -47,6 +47,9 @@ def crossing_note(fit: Estimate) -> list[str]:
         count = len(crossings(fit))
     else:
         count = sum(fit.model.map_blocks(partial(count_crossings, fit.predict_rows, fit.coefs)))
+    if count and fit.model.frequencies is not None:
+        crossed = _examine(fit.predict_rows, fit.coefs, fit.model.X)[0] > 0
+        count = int(fit.model.frequencies @ crossed)
     return crossing_sentence(count, fit.model.nobs)
 
 

@@ -93,7 +93,7 @@ def exhibits(name: Any, one: Any) -> list[Exhibit]:
             one.tidy(),
             formula_terms(None if model.design is None else model.design.spec, model.terms),
             response_name(model),
-            None if model.weights is None else model.weights_name or _UNNAMED_WEIGHTS,
+            (model.weights_name or _UNNAMED_WEIGHTS) if model.is_weighted else None,
             one.level,
             one.paper_notes,
             lambda: [facts | own for own in fit.measures()],

@@ -60,12 +60,25 @@ class Fit(Estimate):
         cluster : str, Series or array, optional
             A column's name or a label for each row. The default is then the cluster sandwich
             ("cluster"), or a jackknife if the clusters are uneven. "boot" is the wild gradient
-            bootstrap.
+            bootstrap. A list of two clusters both ways. A fit with `unit` is clustered by it, and
+            one with `time` alone by blocks of time.
+        strata : str, Series or array, optional
+            A survey's strata, within which `cluster` labels the primary sampling units.
+        replicates : list of str, str or table, optional
+            A survey's replicate weights. "repwt*" names the columns repwt1, repwt2 and so on.
+        replicate_type : {"brr", "fay", "sdr", "bootstrap", "jk1"}, optional
+            How they were made, if their values do not show it. "fay" needs the coefficient `fay`.
+        mse : bool, optional
+            Measure the replicates' spread about the estimate, and not about their mean.
+        lags : int, optional
+            For "hac", Newey and West's estimator. The default is Andrews's rule.
+        block : int, optional
+            For ``bootstrap="block"``: the number of times in a block.
         seed : int, optional
             For "boot". The default is 0.
         bandwidth : {"hall-sheather", "bofinger"}, optional
             For "nid", "iid", "ker" and "cluster". Without `se`, it asks for "nid".
-        bootstrap : {"xy", "wxy", "wild"}, optional
+        bootstrap : {"xy", "wxy", "wild", "block"}, optional
             For "boot".
         draws : int, optional
             For "boot". The default is 200.

@@ -31,7 +31,7 @@ class MakeTablesSupport(Fit):
 
     def __maketables_stat__(self, key: str) -> Any:
         if key == "weights":
-            return None if self.model.weights is None else self.model.weighted_by
+            return self.model.weighted_by if self.model.is_weighted else None
         return getattr(self, _ATTRIBUTES[key], None) if key in _ATTRIBUTES else None
 
     @property
@@ -50,5 +50,5 @@ class MakeTablesSupport(Fit):
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:
-        weights = [] if self.model.weights is None else ["weights"]
+        weights = ["weights"] * self.model.is_weighted
         return (["tau", "N", "pseudo_r2"] if self.taus else ["N", "r2"]) + weights

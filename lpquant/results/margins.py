@@ -96,6 +96,11 @@ def margins(
     model = fit.model
     if model.design is None:
         raise InputError("margins needs a fit from a formula. For a fit from arrays, use contrast.")
+    if model.design.spec.has_lags:
+        raise InputError(
+            "With lags, an effect is spread over time and has no one margin. Use contrast, as in "
+            "contrast('x + lag(x)') for the effect of a lasting change."
+        )
     spec, linear = model.design.spec, fit.predict_rows is Estimate.predict_rows
     asked: dict[str, Any] = {}
     absorbed = names_in(chain(*spec.model.absorbed))

@@ -160,7 +160,7 @@ def _draw(model: Any, along: Profile, curves: list[Curve], notes: list[str], **s
 
 def weighting_note(model: Any) -> str | None:
     """What a legend says of a weighted fit."""
-    return None if model.weights is None else f"Weighted by {model.weighted_by}"
+    return f"Weighted by {model.weighted_by}" if model.is_weighted else None
 
 
 def _predicted(fit: Any, X: np.ndarray, offset: np.ndarray | None, coef: Any) -> np.ndarray:

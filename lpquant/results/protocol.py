@@ -1,15 +1,16 @@
 """What an estimator provides. Summaries, tests, prediction, tables and plots use nothing else."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from lpquant.errors import InputError
+from lpquant.errors import InputError, LpquantError
 from lpquant.inference.covariance import Covariance
-from lpquant.inference.methods import REFITS, Family, Method, choose_method, name_taus
+from lpquant.inference.methods import REFITS, Family, Method, name_taus
 from lpquant.inputs.arrays import is_dask
 from lpquant.inputs.model import Model, OfRows
 from lpquant.runtime.floats import Floats
@@ -64,6 +65,20 @@ class Estimate:
         """`coefs` with these weights in place of the model's."""
         raise InputError(f"{self.label} cannot be refitted, so it has no bootstrap.")
 
+    def refitter(self) -> Callable[[Floats], Floats]:
+        """`refit` for each line of weights, which may hold zeros. It is NaN where it fails."""
+        if type(self).refit is Estimate.refit:
+            self.refit(np.empty(0))  # It refuses.
+
+        def refit_each(weights: Floats) -> Floats:
+            found = np.full((len(weights), *self.coefs.shape), np.nan)
+            for own, line in zip(found, weights, strict=True):
+                with suppress(LpquantError):
+                    own[:] = self.refit(line)
+            return found
+
+        return refit_each
+
     def covariance(self, method: Method, cluster: Any) -> Covariance:
         """The joint covariance of `coefs`, by one of the family's methods."""
         from lpquant.inference.bootstrap import refit_covariance
@@ -104,10 +119,14 @@ class Estimate:
 
 def covariance_of(fit: Estimate, se: str | None, cluster: Any, **options: Any) -> Covariance:
     """Check a user's options against the estimator, and estimate the covariance."""
-    cluster = fit.model.default_cluster(se) if cluster is None else cluster
-    method = choose_method(se, fit.family, clustered=cluster is not None, **options)
+    from lpquant.results.sampling import Request
+
+    purpose: dict[str, Any] = {
+        name: options.pop(name) for name in ("level", "hypotheses") if name in options
+    }
+    given = {name: value for name, value in options.items() if value is not None}
     fit.model.check_unchanged()
-    return fit.covariance(method, cluster)
+    return Request(fit, se, given, purpose).covariance(cluster)
 
 
 def map_rows(fit: Estimate, function: OfRows, newdata: Any = None, weightless: bool = True) -> Any:

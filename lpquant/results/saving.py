@@ -109,7 +109,7 @@ def _content(fit: Estimate, kind: str, covariance: Covariance | None) -> dict[st
         "rows": {
             "used": model.nobs,
             "dropped": model.dropped,
-            "weighted_by": None if model.weights is None else model.weighted_by,
+            "weighted_by": model.weighted_by if model.is_weighted else None,
             "description": model.describe_rows(),
         },
         "optimum": fit.optimum,
@@ -137,6 +137,8 @@ def _predict_alike(fit: Any, loaded: Any) -> bool:
     if not len(rows):  # They are in files, or the fit was itself loaded.
         return True
     rows = getattr(rows, "iloc", rows)[:: 1 + len(rows) // _CHECKED_ROWS]
+    if model.design is not None and model.design.spec.has_lags:
+        rows = model.design.data
     expected, found = (own.predict(rows).to_numpy() for own in (fit, loaded))
     size = np.fmax.reduce(np.abs(expected), axis=None, initial=0.0)
     return np.allclose(found, expected, rtol=0.0, atol=_ALIKE * size, equal_nan=True)

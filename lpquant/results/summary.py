@@ -1,5 +1,6 @@
 """Coefficients with their standard errors, tests and intervals."""
 
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,7 +10,8 @@ import pandas as pd
 from lpquant.errors import InputError
 from lpquant.inference.bands import uniform_critical_value
 from lpquant.inference.covariance import Covariance, row_lengths
-from lpquant.inference.methods import check_draws, check_level
+from lpquant.inference.methods import OF_SURVEYS, check_draws, check_level
+from lpquant.inputs.sampling import ways_of
 from lpquant.report import Table
 from lpquant.results.crossings import ADVICE_ON_CROSSINGS, crossing_note
 from lpquant.results.hypotheses import joint_test
@@ -78,7 +80,16 @@ class Summary(Result):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled fit has no column of clusters, and a Series of them has the user's index."""
-        return vars(self) | {"cluster": self.fit.model.bare_clusters(self.cluster)}
+        ways = ways_of(self.cluster)
+        if len(ways) > 1 or any(self._options.get(name) is not None for name in OF_SURVEYS):
+            return vars(self) | {"cluster": None, "_options": {"design": "lost"}}
+        return vars(self) | {"cluster": self.fit.model.bare_clusters(ways[0] if ways else None)}
+
+    def _asked(self) -> dict[str, Any]:
+        """The options that this summary was made with."""
+        if "design" in self._options:
+            raise InputError("A pickle does not keep the survey's design. Summarise the fit again.")
+        return {**self._options, "cluster": self.cluster}
 
     @property
     def dfs(self) -> pd.Series:
@@ -111,7 +122,8 @@ class Summary(Result):
         """Least squares on the same rows, at the same level, with errors that are as robust."""
         if (mean := self.fit.least_squares()) is None:
             return None
-        return summarize(mean, se or as_robust(self.se), level=self.level, cluster=self.cluster)
+        asked = for_least_squares(self._asked() | {"se": self.se}, se)
+        return summarize(mean, level=self.level, **asked)
 
     @one_blas_thread
     def difference(self, tau: float, baseline: float) -> Result:
@@ -177,8 +189,7 @@ class Summary(Result):
 
     def test(self, *hypotheses: Any, joint: bool = False) -> Result:
         """As ``fit.test`` with this summary's options. A bootstrap is not run again."""
-        options = {**self._options, "cluster": self.cluster}
-        return joint_test(self.fit, hypotheses, joint, options, self.covariance)
+        return joint_test(self.fit, hypotheses, joint, self._asked(), self.covariance)
 
     def contrast(self, *expressions: Any) -> Quantities:
         """As ``fit.contrast``, with this summary's errors and level."""
@@ -249,6 +260,14 @@ def summarize(
     return Summary(fit, cluster, covariance, level, {"se": se, **options})
 
 
+def for_least_squares(asked: Mapping[str, Any], se: str | None = None) -> dict[str, Any]:
+    """Of the options for quantiles, those that say how the rows were drawn, and a method."""
+    shared = ("level", "cluster", "lags", *OF_SURVEYS)
+    found = {name: asked[name] for name in shared if asked.get(name) is not None}
+    implied = found.keys() & {"replicates", "lags"}
+    return found | {"se": se or (None if implied else as_robust(asked.get("se")))}
+
+
 @lru_cache(maxsize=1)
 def _term_index(terms: tuple[str, ...]) -> pd.Index:
     """Making an index of text takes a tenth of a small summary's time, and loops repeat it."""
@@ -257,4 +276,4 @@ def _term_index(terms: tuple[str, ...]) -> pd.Index:
 
 def as_robust(se: str | None) -> str:
     """The method for least squares that assumes no more than this one for quantiles."""
-    return se if se in ("iid", "cluster") else "auto"
+    return se if se in ("iid", "cluster", "hac") else "auto"

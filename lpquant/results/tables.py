@@ -12,7 +12,7 @@ from lpquant.inference.methods import check_choice
 from lpquant.report import Table, paper_table
 from lpquant.results.exhibits import Exhibit, exhibits, is_mean, named_fits
 from lpquant.results.protocol import Estimate
-from lpquant.results.summary import Summary, as_robust, summarize
+from lpquant.results.summary import Summary, for_least_squares, summarize
 from lpquant.results.term_choice import as_names, choose_terms, coefficients_of, marked_in
 
 
@@ -145,7 +145,7 @@ def _summaries(
         raise InputError("This table shows standard errors, which se='rank' does not give.")
     for_means = dict(inference)
     if not all(map(is_mean, fits)):
-        for_means = {name: inference[name] for name in ("level", "cluster") if name in inference}
+        for_means = for_least_squares(inference) | {"se": None}
     if ols_se is not None:
         only_groups = all(isinstance(one, pd.DataFrame) for one in given)
         adds_mean = ols and not only_groups and not any(map(is_mean, given))
@@ -153,7 +153,7 @@ def _summaries(
             raise InputError("ols_se does not apply without least squares, or beside its se.")
         for_means["se"] = ols_se
     elif not all(map(is_mean, given)):
-        for_means.setdefault("se", as_robust(inference.get("se")))
+        for_means["se"] = for_means.get("se") or for_least_squares(inference)["se"]
     return [
         summarize(one, **(for_means if is_mean(one) else inference))
         if isinstance(one, Estimate)

@@ -59,7 +59,8 @@ def write_request(
 
         given = None if weights is None else per_row(weights, "weights", frame, None)
         each = np.ones(0) if given is None else numbers(read_column(given, "weights"))
-        if design.excluded:  # R drops the rows whose weight is missing, as its own subset would.
+        if design.excluded or design.ticks is not None or design.units is not None:
+            # R drops the rows whose weight is missing, as its own subset would.
             each = design.spread(np.ones(len(design.y)) if given is None else design.weights)
         _write_numbers(file, each)
         columns, codes = _columns(frame, spec.columns)

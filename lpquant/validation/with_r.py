@@ -137,6 +137,8 @@ def check_with_r(
         raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}.")
     program, frame = find_rscript(rscript), as_frame(data)
     model = Model.from_formula(formula, frame, **rows)
+    if model.frequencies is not None:
+        raise InputError("R's rq has no frequencies. Repeat the rows, or give them as weights=.")
     fits = fit_model(model, taus)
     method = method or ("br" if model.nobs <= _MOST_ROWS_FOR_BR else "fn")
     seconds = timeout or 60.0 + model.X.size * len(taus) // 10_000

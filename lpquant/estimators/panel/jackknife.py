@@ -59,7 +59,8 @@ class JackknifeFit(Fit):
 def _halves(model: Any, time: Any) -> list[np.ndarray]:
     """Mark each unit's earlier and later rows. Of an odd number, the middle one is in both."""
     units = model.factors.codes[0]
-    moments = np.arange(units.size) if time is None else model.column(time, "time")
+    moments = model.ticks if time is None else model.column(time, "time")
+    moments = np.arange(units.size) if moments is None else moments
     try:
         by_unit = pd.Series(moments).groupby(units)
         ranks, counts = by_unit.rank(method="first").to_numpy(), np.bincount(units)[units]

@@ -9,12 +9,19 @@ import numpy as np
 import pandas as pd
 
 from lpquant.estimators.mean_fit import LeastSquaresFit
-from lpquant.estimators.panel.effects import WithEffects, named_clusters, split_coef, without_slopes
+from lpquant.estimators.panel.effects import (
+    WithEffects,
+    named_clusters,
+    reweighted,
+    split_coef,
+    without_slopes,
+)
 from lpquant.inference.covariance import Covariance
 from lpquant.inference.estimate import no_covariance
 from lpquant.inference.least_squares import least_squares_covariance
 from lpquant.inference.methods import MEAN, Method
 from lpquant.inputs.absorbed import AbsorbedModel
+from lpquant.runtime.floats import Floats
 from lpquant.runtime.progress import Progress
 from lpquant.solvers.least_squares import LeastSquaresSolution
 
@@ -33,6 +40,9 @@ class PanelMeanFit(WithEffects, LeastSquaresFit):
         slopes, effects = split_coef(model, coef)
         super().__init__(model, LeastSquaresSolution(slopes))
         self.effect_values = [effects]
+
+    def refit(self, weights: Floats) -> Floats:
+        return reweighted(self.model, weights).least_squares()[0][None, : len(self.model.terms)]
 
     def covariance(self, method: Method, cluster: Any) -> Covariance:
         model, clusters = self.model, self.model.clusters(cluster)

@@ -215,6 +215,8 @@ def mmqr(formula: str, data: Any, tau: Any = 0.5, **rows: Unpack[RowOptions]) ->
     [0.485, 0.108, 0.639]
     """
     taus, model = as_taus(tau), model_of(formula, data, **rows)
+    if model.frequencies is not None:
+        raise InputError("mmqr does not take frequencies. Repeat the rows in the data.")
     if model.intercept is None and not model.absorbed:
         raise InputError("mmqr needs an intercept or absorbed effects, to hold the mean scale.")
     kind = PanelMomentFit if model.absorbed else MomentFit

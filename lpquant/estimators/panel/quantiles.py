@@ -112,8 +112,8 @@ class _Panel(panel.WithEffects, QuantileResult):
         Parameters
         ----------
         time : str, Series or array, optional
-            What orders the rows of each level of the first factor. The default is their order in
-            the data.
+            What orders the rows of each level of the first factor. The default is the fit's
+            `time`, or else their order in the data.
 
         Returns
         -------

@@ -37,9 +37,13 @@ class PartitionedModel(Model):
     in_memory = False
     _frames: tuple[Any, Any] | None
 
-    def __init__(self, formula: str, data: Any, weights: Any = None, subset: Any = None) -> None:
+    def __init__(
+        self, formula: str, data: Any, weights: Any = None, subset: Any = None, **others: Any
+    ) -> None:
         if not isinstance(data, dd.DataFrame):
             raise InputError(f"The data must be a Dask DataFrame, not a {type(data).__name__}.")
+        for name in (name for name, value in others.items() if value is not None):
+            raise needs_memory(name)
         self.weights_name = name_of(weights)
         data, weights = (data, None) if weights is None else _named(data, weights, "weights")
         if not isinstance(subset, str | None):
