@@ -8,6 +8,7 @@ such factors. None needs to know the estimator.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 

@@ -69,7 +69,8 @@ class Support:
         whiten = whitened(self.problem)
 
         def both(block: Block) -> list[Floats]:
-            return [gram(Z := whiten(block.X), block.weights), gram(Z, np.sqrt(block.weights))]
+            Z, w = whiten(block.X), block.weights
+            return [gram(Z, counted(own, block, 0.5)) for own in (w, np.sqrt(w))]
 
         return np.sum(self.problem.rows.map(both), axis=0)
 

@@ -73,7 +73,9 @@ def _clusters_drawn(model: Model, strata: Any, cluster: Any) -> pd.Series | None
         within = np.arange(len(data)) if cluster is None else per_row(cluster, "", data, None)
     except InputError:  # They were given for the fitted rows alone.
         return None
-    return pd.Series(np.asarray(within)).groupby(labels, sort=False).nunique()
+    counts = model.design.frequencies
+    rows = slice(None) if counts is None else model.design.spread(counts) != 0.0
+    return pd.Series(np.asarray(within)[rows]).groupby(labels[rows], sort=False).nunique()
 
 
 def read_replicates(model: Model, replicates: Any) -> list[Floats]:

@@ -41,12 +41,12 @@ class _Screen:
     def split(
         self, plane: Floats, tau: float, count: int, rows: slice, first: int | None = None
     ) -> tuple[Indices, Floats, float]:
-        """The rows to keep, of which `count` are among the `first`; the others' duals; the radius."""
+        """The rows to keep, `count` of them among the `first`; the others' duals; the radius."""
         residuals = self.y[rows] - self.X[rows] @ plane
         distances = np.abs(residuals) / self.norms[rows]
         count = min(count, distances[:first].size - 1)
         radius = np.partition(distances[:first], count)[count]
-        kept, duals = np.flatnonzero(distances <= radius), tau - (residuals < 0.0)
+        kept, duals = np.flatnonzero(distances <= radius), np.where(residuals < 0.0, tau - 1, tau)
         duals[kept] = 0.0
         return kept, duals, radius
 
@@ -100,7 +100,7 @@ def solve_windows(batch: Batch, taus: Sequence[float], spans: Indices) -> Floats
 
 
 def _slide(batch: Batch, tau: float, spans: Indices) -> Floats:
-    """Fit one window on all of its rows, and from there go on by screening for as long as it holds."""
+    """Fit one window on all of its rows, and go on by screening for as long as that holds."""
     coefs, done = np.full((len(spans), batch.X.shape[1]), np.nan), 0
     while done < len(spans):
         first, last = spans[done]
