@@ -59,6 +59,31 @@ MODEL = Group(
         numbers=values.numbers_in_condition,
         labels=values.labels_in_condition,
     ),
+    frequencies=Flag(
+        str, "COLUMN", "How many equal rows each row stands for.", numbers=named, in_memory=True
+    ),
+    time=Flag(
+        str,
+        "COLUMN",
+        "The dates or periods. They define lag, lead and diff, and the standard errors then allow "
+        "for serial correlation.",
+        labels=named,
+        in_memory=True,
+    ),
+    unit=Flag(
+        str,
+        "COLUMN",
+        "The units of a panel. A lag stays within one, and they are the clusters.",
+        labels=named,
+        in_memory=True,
+    ),
+    step=Flag(
+        str,
+        "STEP",
+        "One step of --time, if the times do not show it: a number, a name such as month, or rows "
+        "to count rows, as for trading days.",
+        read=values.number_or_name,
+    ),
     by=Flag(
         list[str],
         "COLUMN",
@@ -111,10 +136,38 @@ ERRORS = Group(
         "density from fits at two nearby quantiles. pooled estimates it from all rows together, "
         "which suits small samples, rare levels and far tails. ker uses a kernel on the residuals. "
         "iid assumes one distribution for all errors. rank gives intervals alone, by inverting a "
-        "rank test. boot is the bootstrap.",
+        "rank test. boot is the bootstrap. hac is Newey and West's, for a time series.",
     ),
     level=Flag(float, "NUMBER", "The confidence level. The default is 0.95."),
-    cluster=Flag(str, "COLUMN", "Cluster the standard errors.", labels=named),
+    cluster=Flag(
+        list[str],
+        "COLUMN",
+        "Cluster the standard errors. Give it twice to cluster two ways.",
+        read=values.one_or_list,
+        labels=named,
+    ),
+    strata=Flag(
+        str,
+        "COLUMN",
+        "A survey's strata, within which --cluster names the sampling units.",
+        labels=named,
+        in_memory=True,
+    ),
+    replicates=Flag(
+        list[str],
+        "COLUMNS",
+        "A survey's replicate weights: 'repwt*', where * is a number, or names with commas.",
+        read=lambda typed: values.one_or_list(",".join(typed).split(",")),
+        numbers=lambda names: () if isinstance(names, str) else names,
+        in_memory=True,
+    ),
+    replicate_type=Flag(
+        str, "NAME", "brr, fay, sdr, bootstrap or jk1, if the weights' values do not show it."
+    ),
+    fay=Flag(float, "NUMBER", "The coefficient of Fay's replicates, such as 0.5."),
+    mse=Flag(bool, "", "Measure the replicates about the estimate, not about their mean."),
+    lags=Flag(int, "N", "For --se hac. The default is Andrews's rule."),
+    block=Flag(int, "N", "For --bootstrap block: the times in a block."),
     adjust=Flag(
         bool,
         "",
@@ -127,7 +180,7 @@ ERRORS = Group(
         str,
         "NAME",
         "For --se boot: xy (the default) resamples rows, wxy gives every row a random weight, "
-        "and wild keeps the rows and perturbs their residuals.",
+        "wild keeps the rows and perturbs their residuals, and block resamples runs of time.",
     ),
     draws=Flag(int, "N", "For --se boot. The default is 200."),
     seed=Flag(int, "N", "For --se boot. The default is 0."),

@@ -88,3 +88,14 @@ def labels_in_condition(text: str) -> tuple[str, ...]:
     from lpquant.design import factor_columns
 
     return factor_columns(f"y ~ I({text})")
+
+
+def one_or_list(names: list[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else names
+
+
+def number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -15,7 +15,15 @@ from lpquant.report import Curve, label_ticks, plot_coefficients, plot_curves, p
 from lpquant.report.figures import label_axes, panels
 from lpquant.results.exhibits import Exhibit, exhibits, failures, is_mean, named_fits
 from lpquant.results.prediction import predictor_of, wants_interval
-from lpquant.results.profiles import Profile, axis_choices, observed, offset_of, profile, variables
+from lpquant.results.profiles import (
+    Profile,
+    axis_choices,
+    has_lags,
+    observed,
+    offset_of,
+    profile,
+    variables,
+)
 from lpquant.results.protocol import Estimate, map_rows, notes_on
 from lpquant.results.term_choice import choose_terms, marked_in
 
@@ -110,9 +118,8 @@ def default_kind(fit: Any, options: Iterable[str] = ()) -> str:
         return "curves"
     if asked & {"terms", "omit", "color", "ols_se", "uniform", "se", "level", "cluster"}:
         return "coefficients"
-    if (
-        len(axis_choices(fit.model)) == 1 == variables(fit.model).shape[1]
-        and not fit.model.absorbed
+    if len(axis_choices(fit.model)) == 1 == variables(fit.model).shape[1] and not (
+        fit.model.absorbed or has_lags(fit.model)
     ):
         return "curves"
     return "coefficients" if len(fit.taus) > 1 else "fitted"
@@ -139,6 +146,8 @@ def draw_curves(
 
 
 def _profile(model: Any, x: str | None, at: Any) -> Profile:
+    if has_lags(model):
+        raise InputError("A model with lags has no curve along one column. Use kind='fitted'.")
     model.check_unchanged()
     if model.absorbed:
         raise InputError(

@@ -61,6 +61,10 @@ def variables(model: Model) -> pd.DataFrame:
     return pd.DataFrame({model.terms[j]: X[:, j] for j in varying}, copy=False)
 
 
+def has_lags(model: Model) -> bool:
+    return model.design is not None and model.design.spec.has_lags
+
+
 def axis_choices(model: Model) -> list[str]:
     """The variables that can run along an axis: numbers and dates that are not only factors."""
     factors = () if model.design is None else factor_columns(model.design.spec.formula)

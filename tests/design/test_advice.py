@@ -114,7 +114,7 @@ def test_levels_that_look_alike_are_named(panel, twin):
         (lambda data: lq.ols("y ~ x", data, se="robust"), "fit.summary(se="),
         (lambda data: lq.rq("y ~ x", data, method="fn"), "solver="),
         (lambda data: lq.rq_fit([[1]], [1], q=0.5), "tau="),
-        (lambda data: lq.rq("y ~ x", data, wieghts="w"), "noncrossing, weights, subset"),
+        (lambda data: lq.rq("y ~ x", data, wieghts="w"), "noncrossing, weights, frequencies"),
         (lambda data: lq.rq("y ~ x", 0.5, data), "rq(formula, data, tau=0.5)"),
         (lambda data: lq.rq("y ~ x", [0.1, 0.5], data=data), "rq(formula, data, tau=0.5)"),
         (lambda data: lq.rq(data, "y ~ x"), "formula comes first"),
