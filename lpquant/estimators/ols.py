@@ -66,4 +66,4 @@ def ols_fit(X: Any, y: Any, *, weights: Any = None, frequencies: Any = None) -> 
     >>> ols_fit([[1, 0], [1, 1], [1, 2]], [1, 2, 6]).coef.tolist()
     [0.5, 2.5]
     """
-    return least_squares(Model.from_arrays(X, y, weights, frequencies))
+    return least_squares(Model.from_arrays(X, y, weights, frequencies=frequencies))

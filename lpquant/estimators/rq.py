@@ -151,7 +151,7 @@ def rq_fit(
     >>> rq_fit([[1, 0], [1, 1], [1, 2], [1, 3], [1, 4]], [1, 3, 5, 7, 90]).coef.tolist()
     [1.0, 2.0]
     """
-    model = model_of_arrays(X, y, weights, frequencies)
+    model = model_of_arrays(X, y, weights, frequencies=frequencies)
     return fit_model(model, tau, solver, constraints, lasso, noncrossing)
 
 
@@ -218,7 +218,7 @@ def quantile(y: Any, tau: Tau = 0.5, *, weights: Any = None, frequencies: Any = 
     5.0
     """
     ones = np.ones(len(as_vector(y, "y")))
-    fits = fit_model(Model.from_arrays(ones, y, weights, frequencies), tau)
+    fits = fit_model(Model.from_arrays(ones, y, weights, frequencies=frequencies), tau)
     if is_single(tau):
         return float(fits.solution.coef[0])
     values = np.array([fit.solution.coef[0] for fit in fits])

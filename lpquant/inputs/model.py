@@ -92,7 +92,9 @@ class Model:
         return model
 
     @classmethod
-    def from_arrays(cls, X: Any, y: Any, weights: Any = None, frequencies: Any = None, **others: Any) -> "Model":
+    def from_arrays(
+        cls, X: Any, y: Any, weights: Any = None, *, frequencies: Any = None, **others: Any
+    ) -> "Model":
         for name, value in others.items():
             if value is not None:
                 raise InputError(

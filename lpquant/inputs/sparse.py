@@ -26,7 +26,9 @@ class SparseModel(Model):
     @classmethod
     def from_arrays(cls, X: Any, y: Any, weights: Any = None, **others: Any) -> "SparseModel":
         for name in (name for name, value in others.items() if value is not None):
-            raise InputError(f"{name} needs a formula and its data, and does not apply to arrays.")
+            raise InputError(
+                f"{name} needs a formula and its data, and does not apply to a sparse X."
+            )
         matrix = as_sparse(X)
         if not np.isfinite(matrix.data).all():
             j = np.searchsorted(matrix.indptr, np.isfinite(matrix.data).argmin(), "right") - 1
@@ -77,13 +79,13 @@ class SparseModel(Model):
 
     @property
     def nobs(self) -> int:
-        return len(self.y)
+        return len(self.y) if self.frequencies is None else super().nobs
 
     @cached_property
     def intercept(self) -> int | None:
         if self.design is not None:
             return 0 if self.design.spec.has_intercept else None
-        full = np.flatnonzero(np.diff(self.matrix.indptr) == self.nobs).tolist()
+        full = np.flatnonzero(np.diff(self.matrix.indptr) == len(self.y)).tolist()
         return next((j for j in full if not np.ptp(self.matrix[:, [j]].data)), None)
 
     def encode(self, newdata: Any = None) -> tuple[Floats, Floats | None, pd.Index]:
