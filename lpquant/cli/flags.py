@@ -35,6 +35,8 @@ class Flag:
         From that value to the columns that must be read: as they are, or only to name groups.
     in_memory : bool
         Whether to refuse it for a folder or a pattern, before reading them.
+    under : str
+        A heading of its own in ``--help``, after those of the groups.
     """
 
     kind: Any
@@ -46,6 +48,7 @@ class Flag:
     numbers: Columns = lambda _: ()
     labels: Columns = lambda _: ()
     in_memory: bool = False
+    under: str = ""
 
 
 def named(value: str | list[str]) -> list[str]:
@@ -89,14 +92,19 @@ class Given(dict[str, Any]):
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each group's options as parameters, and gather them again for the command."""
     groups: dict[str, Group] = {}
-    parameters = []
+    parameters: list[inspect.Parameter] = []
+    apart: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         group = getattr(parameter.annotation, "__metadata__", [None])[0]
         if isinstance(group, Group):
             groups[name] = group
-            parameters += [_parameter(f"{name}_{key}", group, key) for key in group.flags]
+            for key, flag in group.flags.items():
+                (apart if flag.under else parameters).append(
+                    _parameter(f"{name}_{key}", group, key)
+                )
         else:
             parameters.append(parameter)
+    parameters += apart
 
     @wraps(command)
     def run(**typed: Any) -> None:
@@ -113,7 +121,8 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parameter(name: str, group: Group, keyword: str) -> inspect.Parameter:
     flag = group.flags[keyword]
-    shown: Any = {"metavar": flag.metavar, "help": flag.help, "rich_help_panel": group.heading}
+    heading = flag.under or group.heading
+    shown: Any = {"metavar": flag.metavar, "help": flag.help, "rich_help_panel": heading}
     kind, default = (bool, False) if flag.kind is bool else (flag.kind | None, None)
     annotation = Annotated[kind, Option(*group.names(keyword), **shown)]  # type: ignore[valid-type]
     return inspect.Parameter(

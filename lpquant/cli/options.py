@@ -16,6 +16,10 @@ from lpquant.cli.flags import Flag, Group, named
 Format = StrEnum("Format", ["text", "csv", "json", "markdown", "latex", "html"])
 Kind = StrEnum("Kind", ["curves", "coefficients", "fitted"])
 
+_TIME = "Time series and panels"
+_SURVEY = "Surveys and counts"
+_OTHERS = "Censored, nonlinear and moment estimators"
+
 File = Annotated[
     str,
     Argument(
@@ -25,7 +29,12 @@ File = Annotated[
     ),
 ]
 Formula = Annotated[
-    str, Argument(metavar="FORMULA", help='In R\'s syntax, quoted: "log(wage) ~ age + region".')
+    str,
+    Argument(
+        metavar="FORMULA",
+        help='In R\'s syntax, quoted: "log(wage) ~ age + region". For fit, ps(age) is a smooth '
+        'term, and "y ~ x | firm + year" absorbs those factors.',
+    ),
 ]
 
 
@@ -34,6 +43,8 @@ def estimator_for(formula: str, model: dict[str, Any]) -> str:
     from lpquant.design.curves import SELF_STARTING
     from lpquant.design.terms import split_formula
 
+    if model.pop("mmqr", False):
+        return "mmqr"
     response, right = split_formula(formula)
     if getattr(response, "function", "") in ("Surv", "Curv"):
         return "crq"
@@ -60,7 +71,12 @@ MODEL = Group(
         labels=values.labels_in_condition,
     ),
     frequencies=Flag(
-        str, "COLUMN", "How many equal rows each row stands for.", numbers=named, in_memory=True
+        str,
+        "COLUMN",
+        "How many equal rows each row stands for.",
+        numbers=named,
+        in_memory=True,
+        under=_SURVEY,
     ),
     time=Flag(
         str,
@@ -69,6 +85,7 @@ MODEL = Group(
         "for serial correlation.",
         labels=named,
         in_memory=True,
+        under=_TIME,
     ),
     unit=Flag(
         str,
@@ -76,6 +93,7 @@ MODEL = Group(
         "The units of a panel. A lag stays within one, and they are the clusters.",
         labels=named,
         in_memory=True,
+        under=_TIME,
     ),
     step=Flag(
         str,
@@ -83,6 +101,7 @@ MODEL = Group(
         "One step of --time, if the times do not show it: a number, a name such as month, or rows "
         "to count rows, as for trading days.",
         read=values.number_or_name,
+        under=_TIME,
     ),
     by=Flag(
         list[str],
@@ -107,14 +126,22 @@ MODEL = Group(
         "NAME",
         'For "Surv(time, event) ~ x": peng-huang (the default) or portnoy. For '
         '"Curv(y, point) ~ x": powell.',
+        under=_OTHERS,
     ),
-    grid=Flag(list[str], "LIST", "For Surv: the levels, as FROM:TO:STEP.", read=values.parse_taus),
+    grid=Flag(
+        list[str],
+        "LIST",
+        "For Surv: the levels, as FROM:TO:STEP.",
+        read=values.parse_taus,
+        under=_OTHERS,
+    ),
     start=Flag(
         list[str],
         "NAME=VALUE",
         'Make NAME a parameter of a curve such as "y ~ a * x^b". Repeat it for each.',
         read=values.starts,
         in_memory=True,
+        under=_OTHERS,
     ),
     bounds=Flag(
         list[str],
@@ -122,6 +149,13 @@ MODEL = Group(
         "Bound a curve's parameter, as in b=0,inf. May be repeated.",
         names="--bound",
         read=values.settings,
+        under=_OTHERS,
+    ),
+    mmqr=Flag(
+        bool,
+        "",
+        "Machado and Santos Silva's quantiles by moments, for a panel with few rows in each unit.",
+        under=_OTHERS,
     ),
     solver=Flag(str, "NAME", "auto (the default), simplex, br or cvxpy. All are exact."),
 )
@@ -152,6 +186,7 @@ ERRORS = Group(
         "A survey's strata, within which --cluster names the sampling units.",
         labels=named,
         in_memory=True,
+        under=_SURVEY,
     ),
     replicates=Flag(
         list[str],
@@ -160,14 +195,20 @@ ERRORS = Group(
         read=lambda typed: values.one_or_list(",".join(typed).split(",")),
         numbers=lambda names: () if isinstance(names, str) else names,
         in_memory=True,
+        under=_SURVEY,
     ),
     replicate_type=Flag(
-        str, "NAME", "brr, fay, sdr, bootstrap or jk1, if the weights' values do not show it."
+        str,
+        "NAME",
+        "brr, fay, sdr, bootstrap or jk1, if the weights' values do not show it.",
+        under=_SURVEY,
     ),
-    fay=Flag(float, "NUMBER", "The coefficient of Fay's replicates, such as 0.5."),
-    mse=Flag(bool, "", "Measure the replicates about the estimate, not about their mean."),
-    lags=Flag(int, "N", "For --se hac. The default is Andrews's rule."),
-    block=Flag(int, "N", "For --bootstrap block: the times in a block."),
+    fay=Flag(float, "NUMBER", "The coefficient of Fay's replicates, such as 0.5.", under=_SURVEY),
+    mse=Flag(
+        bool, "", "Measure the replicates about the estimate, not about their mean.", under=_SURVEY
+    ),
+    lags=Flag(int, "N", "For --se hac. The default is Andrews's rule.", under=_TIME),
+    block=Flag(int, "N", "For --bootstrap block: the times in a block.", under=_TIME),
     adjust=Flag(
         bool,
         "",

@@ -96,3 +96,9 @@ def test_codes_that_were_text_stay_text_among_new_rows(run):
     Path("new.csv").write_text("ward\n2\n01\n")
     found = pd.read_csv(io.StringIO(run("predict m.json new.csv -f csv").out))
     assert_allclose(found["estimate"].iloc[0], DATA.query("ward == '2'")["foodexp"].median())
+
+
+def test_a_switch_chooses_the_estimator_and_refuses_what_it_lacks(run):
+    found = json.loads(run(f"{FIT} --mmqr --weights w -f json").out)
+    assert found == lq.mmqr(FORMULA, DATA, TAUS, weights="w").tidy().to_dict("records")
+    assert "--lasso does not apply to mmqr" in run(f"{FIT} --mmqr --lasso 1").err
