@@ -62,20 +62,20 @@ def codes_among(levels: pd.Index, found: Grouping, index: pd.Index) -> np.ndarra
     if levels.dtype == found.levels.dtype and levels.nlevels == 1:
         places = levels.get_indexer(found.levels)
     else:  # As for any factor, 1, 1.0 and "1" are one level.
-        known = {text: place for place, text in enumerate(_texts(levels))}
-        places = np.array([known.get(text, -1) for text in _texts(found.levels)], np.int64)
+        known = {text: place for place, text in enumerate(level_texts(levels))}
+        places = np.array([known.get(text, -1) for text in level_texts(found.levels)], np.int64)
     codes = np.append(places, -1)[found.codes]
     if (unseen := (codes < 0) & (found.codes >= 0)).any():
-        level = _texts(found.levels[found.codes[unseen][:1]])[0]
+        level = level_texts(found.levels[found.codes[unseen][:1]])[0]
         raise InputError(
             f"{found.name} has the level {level!r} in {row_name(index, unseen)}, which the fit did "
-            f"not see, so it has no effect. Its levels are {listing(_texts(levels))}. "
+            f"not see, so it has no effect. Its levels are {listing(level_texts(levels))}. "
             "Leave such rows out, or set the level to missing to get NaN."
         )
     return codes
 
 
-def _texts(levels: pd.Index) -> list[str]:
+def level_texts(levels: pd.Index) -> list[str]:
     if levels.nlevels > 1:
         return ["^".join(map(level_text, level)) for level in levels]
     return list(map(level_text, levels))

@@ -11,7 +11,7 @@ from lpquant.design.factors import as_factor, in_order
 from lpquant.design.frames import resolve_column, row_name
 from lpquant.design.layout import Block, fill
 from lpquant.design.spec import Spec
-from lpquant.design.syntax import Name, column_node
+from lpquant.design.syntax import Name
 from lpquant.design.terms import names_in
 from lpquant.design.values import Factor, Value, is_missing, numbers
 from lpquant.errors import InputError
@@ -45,6 +45,7 @@ class Variable:
                 spec, model=replace(model, terms=terms, offsets=offsets), blocks=tuple(blocks)
             )
         self.spec, self.narrow = spec, narrow
+        self._last: tuple[pd.DataFrame, Value] | None = None
 
     @property
     def is_straight(self) -> bool:
@@ -52,7 +53,9 @@ class Variable:
         return self.narrow and all(isinstance(node, Name) for node in self.nodes)
 
     def read(self, frame: pd.DataFrame) -> Value:
-        return self.spec.evaluator(frame).value(column_node(self.name))
+        if self._last is None or self._last[0] is not frame:
+            self._last = frame, self.spec.evaluator(frame).value(Name(self.name, self.name))
+        return self._last[1]
 
     def levels(self, frame: pd.DataFrame) -> tuple[list[str], Value]:
         """The names and values of its levels, with the reference of the formula's factor first."""

@@ -4,6 +4,7 @@ The formula is stored as text and parsed again. What its functions learned is st
 keys of `Site.remember`, so those keys, too, are part of the format.
 """
 
+from dataclasses import replace
 from datetime import timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -23,10 +24,12 @@ def store_spec(spec: Spec) -> dict[str, Any]:
     parts = (part for block in spec.blocks for part in block.parts)
     # A column that the formula only subtracts, such as a name, must leave no labels here.
     used = (spec.model.response, *spec.model.regressors, *spec.model.offsets)
+    used += sum(spec.model.absorbed, ())
     calls = {part.text for node in used for part in node.walk()} | set(names_in(used))
     return {
         "text": spec.formula,
         "response": spec.response,
+        "has_intercept": spec.has_intercept,
         "dot": spec.model.dot,
         "columns": spec.columns,
         "variables": [
@@ -45,6 +48,8 @@ def store_spec(spec: Spec) -> dict[str, Any]:
 
 def restore_spec(stored: dict[str, Any]) -> Spec:
     model = expand(stored["text"], texts(stored["dot"]))
+    if model.absorbed:
+        model = replace(model, has_intercept=bool(stored["has_intercept"]))
     levels, bases = (
         {name: texts(own) for name, own in stored[key].items()} for key in ("levels", "bases")
     )

@@ -179,7 +179,8 @@ def choose_method(
         )
     elif clustered:
         check_flag("adjust", given.setdefault("adjust", True))
-    tested = [np.unique(R[R.any(axis=2)], axis=0) for R in hypotheses]
+    rows = (R[R.any(axis=2)] for R in hypotheses)
+    tested = [np.unique(own, axis=0) if len(own) > 1 else own for own in rows]
     method = Method(se, family, clustered, level, tested, **given)
     check_choice("bandwidth", method.bandwidth, BANDWIDTHS)
     check_draws(method.draws, method.seed)

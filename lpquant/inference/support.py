@@ -119,7 +119,7 @@ class Support:
         """
         problem = self.problem
         bands = np.array([2 * inner_bandwidth(tau, problem.n) for tau in taus])
-        if self.tested:
+        if any(len(own) > 2 for own in self.tested):
             bands /= max(1, *(own.shape[1] - 1 for own in self._spans(problem.conditioner.matrix)))
         thin = bands * self.effective_rows < rows_needed(problem.p)
         if not thin.all():

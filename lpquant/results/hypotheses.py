@@ -127,9 +127,9 @@ def wald_tests(
         for k, (label, (R, r)) in enumerate(hypotheses)
     ]
     table, notes = run_tests(tests, covariance.df, name)
-    lost: Any = np.isnan(covariance.std_errors(np.eye(fit.coefs.shape[1]))).any(axis=1) & bool(
-        notes
-    )
+    lost: Any = [False] * len(fit.coefs)
+    if notes:
+        lost = np.isnan(covariance.std_errors(np.eye(fit.coefs.shape[1]))).any(axis=1)
     notes += notes_on(fit, covariance, ["Standard errors are NaN" if own else None for own in lost])
     heading = [title, fit.model.describe_rows(), f"Covariance: {covariance.description}"]
     return Result(table, heading, notes)

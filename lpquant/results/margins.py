@@ -1,5 +1,6 @@
 """Average effects of the data's variables, through whatever terms the formula makes of them."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, product
@@ -113,11 +114,9 @@ def margins(
     seen = rows.frame if newdata is None or not model.in_memory else _rows(model, spec)[0].frame
     effects = [_effect(Variable(spec, name, linear), own, seen) for name, own in asked.items()]
     grids = [list(own) if pd.api.types.is_list_like(own) else [own] for own in at.values()]
-    count = np.prod(
-        [len(rows.labels), sum(len(own.terms) for own in effects), *map(len, grids)], dtype=float
-    )
+    count = math.prod([len(rows.labels), sum(len(own.terms) for own in effects), *map(len, grids)])
     if not 0 < count <= MOST_EFFECTS:
-        raise InputError(f"That makes {count:,.0f} effects. Ask for 1 to {MOST_EFFECTS:,}.")
+        raise InputError(f"That makes {count:,} effects. Ask for 1 to {MOST_EFFECTS:,}.")
     settings = {own: _set(rows, spec, dict(zip(at, own, strict=True))) for own in product(*grids)}
 
     errors = errors_of(fit, known, **options)
@@ -259,6 +258,8 @@ def _nonlinear(
 
 def _by_term(settings: list[Floats], groups: int) -> Floats:
     """From each setting's rows by term and group, rows by term, setting and group."""
+    if len(settings) == 1:
+        return settings[0]
     shape = settings[0].shape[1:]
     return np.stack([own.reshape(-1, groups, *shape) for own in settings], 1).reshape(-1, *shape)
 

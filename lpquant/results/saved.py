@@ -73,9 +73,10 @@ class SavedFit(Fit):
     """What `load` returns. It predicts, summarises and tests with the errors that were saved."""
 
     saved_as = "linear"
+    model_class: type[SavedModel] = SavedModel
 
     def __init__(self, stored: dict[str, Any]) -> None:
-        self.model, self.label = SavedModel(stored), str(stored["label"])
+        self.model, self.label = self.model_class(stored), str(stored["label"])
         self.taus, self.several = tuple(map(float, stored["taus"])), bool(stored["several"])
         count, p = max(len(self.taus), 1), self._read_parts(stored["parts"])
         self.coefs = matrix(stored["coefficients"], count, p)

@@ -24,6 +24,7 @@ from lpquant.runtime.blas import one_blas_thread
 # A file chooses among these, and can name no other code. A kind that was released must stay.
 KINDS = {
     "linear": "lpquant.results.saved:SavedFit",
+    "absorbed": "lpquant.estimators.panel.saved:SavedPanelFit",
     "curves": "lpquant.results.saved_curves:SavedCurves",
     "nonlinear": "lpquant.results.saved_nonlinear:SavedNonlinear",
 }

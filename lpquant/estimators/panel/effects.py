@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lpquant.design.absorbed import level_texts
 from lpquant.estimators.linear import Unconstrained
 from lpquant.inference.clusters import Clusters
 from lpquant.inference.covariance import Covariance, Variance
@@ -50,6 +51,15 @@ class WithEffects(Fit):
             for effects in self.effect_values
         ]
         return np.column_stack(sums)
+
+    def saved_parts(self) -> dict[str, Any]:
+        model, by_factor = self.model, zip(*self.effect_values, strict=True)
+        factors = [
+            {"levels": level_texts(own.levels), "effects": effects, "shrunk": f in self.shrunk}
+            for f, (own, effects) in enumerate(zip(model.design.absorbed, by_factor, strict=True))
+        ]
+        links = [{"factors": k, "components": own} for k, own in model.factors.components.items()]
+        return {"factors": factors, "links": links}
 
     @property
     def unconstrained(self) -> Unconstrained:

@@ -32,6 +32,8 @@ _METHODS = {se: name for se, name in MEAN.names.items() if se not in ("hc2", "hc
 class PanelMeanFit(WithEffects, LeastSquaresFit):
     """The within estimator. Its errors count the effects as the R package fixest does."""
 
+    saved_as = "absorbed"
+
     family = MEAN._replace(names=_METHODS)
 
     def __init__(self, model: AbsorbedModel) -> None:

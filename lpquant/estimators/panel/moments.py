@@ -68,6 +68,7 @@ class MomentFit(Fit):
         The quantiles of the standardised error.
     """
 
+    saved_as = "linear"
     label = "Quantile regression by moments"
     family = PANEL._replace(title="mmqr")
 
@@ -174,6 +175,8 @@ class MomentFit(Fit):
 
 class PanelMomentFit(panel.WithEffects, MomentFit):
     """A fit of `mmqr` with absorbed effects."""
+
+    saved_as = "absorbed"
 
     @property
     def effect_values(self) -> list[list[Floats]]:  # type: ignore[override]

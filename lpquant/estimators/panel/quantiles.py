@@ -169,6 +169,8 @@ class PanelFit(_Panel, QuantileFit):
     ({'x': 2.0}, {'a': 1.0, 'b': 11.0})
     """
 
+    saved_as = "absorbed"
+
     def __init__(self, model: AbsorbedModel, solution: Solution, penalties: Floats) -> None:
         self.model, self._penalties = model, penalties
         slopes, self._effects = panel.split_coef(model, solution.coef, self.shrunk)
@@ -212,6 +214,8 @@ class PanelFit(_Panel, QuantileFit):
 
 class PanelFits(_Panel, QuantileFits):
     """Fits with absorbed effects at several tau. Each has effects of its own."""
+
+    saved_as = "absorbed"
 
     penalty, penalized_objective = map(at_each_tau, ["penalty", "penalized_objective"])
 

@@ -44,12 +44,16 @@ def models(data):
         "constraints": (lq.rq("y ~ x + z", data, constraints="x = z"), {}),
         "noncrossing": (lq.rq("y ~ x + z", data, [0.5, 0.51], noncrossing=True), {}),
         "lasso": (lq.rq("y ~ x + z + w", data, lasso=20), {"errors": False}),
+        "absorbed": (lq.rq("y ~ x + z | firm + g^k", data, three), {}),
+        "absorbed_ols": (lq.ols("y ~ x | factor(firm)", data), {}),
+        "mmqr": (lq.mmqr("y ~ x + z", data, three), {}),
+        "absorbed_mmqr": (lq.mmqr("y ~ x | k", data, 0.75), {}),
         "arrays": (lq.rq_fit(data[["x", "z"]], data["y"]), {}),
     }
 
 
 def predicted(fit, data, errors=True, **options):
-    asked = {"interval": True, **options} if errors else {}
+    asked = {"interval": True, **options} if errors and not fit.model.absorbed else {}
     return fit.predict(data[:4], **asked).to_numpy()
 
 
