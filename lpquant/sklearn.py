@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lpquant.design.limits import check_size
+from lpquant.design.limits import SPARSE_COPIES, check_size
 from lpquant.errors import CollinearError, InputError, import_extra
 from lpquant.estimators.rq import rq_fit
 from lpquant.inference.methods import check_choice, check_flag
@@ -111,7 +111,7 @@ class QuantileRegressor(_base.RegressorMixin, _base.BaseEstimator):
             )
             coef = np.array([one(own) for own in tau.tolist()])
             return self._fitted(coef[places], tau[places], first, several)
-        check_size(X.shape[0], first + X.shape[1])
+        check_size(X.shape[0], first + X.shape[1], SPARSE_COPIES if is_sparse(X) else 1)
         design = np.zeros((X.shape[0], first + X.shape[1]), order="F")
         design[:, :first] = 1.0
         if is_sparse(X):

@@ -77,7 +77,7 @@ def slope_variance(
         problem = Problem(within(design, data.X, curvature), residuals, weights)
     except (InputError, SolverError):
         raise NotEstimable(NO_DENSITY) from None
-    support, curvature = Support(problem), curvature / scale
+    support, curvature = Support(problem, method.tested), curvature / scale
 
     def at(values: Floats) -> RowValues:
         return lambda block: values[block.first : block.first + len(block.y)]

@@ -61,6 +61,13 @@ def test_a_factor_by_name_is_the_test_of_nested_models(options):
         assert_allclose(large.test(*texts, **options).table, expected)
 
 
+@pytest.mark.parametrize("estimator", [lq.rq, lq.mmqr, lq.ols])
+def test_one_restriction_is_the_summarys_t_test_with_absorbed_effects(estimator):
+    fit = estimator("y ~ x + b:z + z | firm", DATA)
+    expected = fit.summary().table.loc["z", "p_value"]
+    assert_allclose(fit.test("z").table["p_value"], expected, rtol=1e-6)
+
+
 def test_every_tau_at_once(fits):
     summary, rows = fits.summary("nid"), [(0.3, "z"), (0.6, "z")]
     gaps = summary.table.loc[rows, "estimate"] - 1

@@ -139,7 +139,7 @@ class MomentFit(Fit):
         )
         errors = np.divide(residuals, scales, out=np.zeros(problem.n), where=rows)
         whitened_scale = np.linalg.solve(problem.conditioner.matrix.T, scale[: self._p])
-        support, variances = ClusterSupport(Support(problem), clusters), []
+        support, variances = ClusterSupport(Support(problem, method.tested), clusters), []
         for tau, q in zip(self.taus, self._q, strict=True):
             h = inner_bandwidth(tau, int(rows.sum()), method.bandwidth)
             sparsity = np.ptp(self._moments.quantiles([tau - h, tau + h])) / (2.0 * h)

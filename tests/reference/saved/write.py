@@ -48,6 +48,10 @@ def models(data):
         "absorbed_ols": (lq.ols("y ~ x | factor(firm)", data), {}),
         "mmqr": (lq.mmqr("y ~ x + z", data, three), {}),
         "absorbed_mmqr": (lq.mmqr("y ~ x | k", data, 0.75), {}),
+        "smooth": (lq.rq("y ~ ps(x, lambda = 2) + qss(z, lambda = 3)", data, three), {}),
+        "censored": (lq.crq("Surv(y, k > 1) ~ x", data, 0.25), {"draws": 10}),
+        "nonlinear": (lq.nlrq("y ~ a * exp(b * x)", data, start={"a": 20, "b": 0}), {"draws": 5}),
+        "lags": (lq.rq("y ~ x + lag(x)", data, time="day"), {}),
         "arrays": (lq.rq_fit(data[["x", "z"]], data["y"]), {}),
     }
 
