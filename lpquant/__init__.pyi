@@ -23,6 +23,7 @@ from .estimators.ols import ols, ols_fit
 from .estimators.panel.moments import MomentFit, mmqr
 from .estimators.process import QuantileProcess, rq_process
 from .estimators.quantile_fits import QuantileFit, QuantileFits
+from .estimators.rolling import rq_rolling
 from .estimators.rq import quantile, rq, rq_fit
 from .report import Latex
 from .results.plots import plot
@@ -72,4 +73,5 @@ __all__ = [
     "rq_by",
     "rq_fit",
     "rq_process",
+    "rq_rolling",
 ]

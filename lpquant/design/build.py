@@ -27,7 +27,7 @@ from lpquant.design.smooths import check_smooths
 from lpquant.design.spec import Spec, learn_spec
 from lpquant.design.syntax import refuse_column_as_comment
 from lpquant.design.terms import Terms, expand, has_dot, names_in
-from lpquant.design.timeline import Calendar, Timeline, unit_codes
+from lpquant.design.timeline import Calendar, Timeline, read_units
 from lpquant.design.values import is_missing
 from lpquant.errors import FormulaError, InputError
 
@@ -317,7 +317,7 @@ def assemble(spec: Spec, sample: Sample, sparse: bool = False) -> Design:
         absorbed=tuple(g if kept is None else replace(g, codes=g.codes[kept]) for g in absorbed),
         frequencies=None if evaluator.repeats is None else own(evaluator.repeats),
         ticks=None if evaluator.timeline is None else own(evaluator.timeline.ticks),
-        units=None if unit is None else own(unit_codes(frame, unit)),
+        units=None if unit is None else own(read_units(frame, unit)[0]),
     )
 
 

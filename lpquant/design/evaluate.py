@@ -20,6 +20,7 @@ from lpquant.design.functions import (
     Function,
 )
 from lpquant.design.kinds import Kind
+from lpquant.design.lags import steps_of
 from lpquant.design.limits import check_size
 from lpquant.design.scope import Rows, Site
 from lpquant.design.syntax import Call, Chain, Constant, Name, Node, is_call
@@ -135,6 +136,16 @@ class Evaluator:
         if isinstance(node, Name):
             return node.name in self.columns or node.name not in NAMED_CONSTANTS
         return not is_call(node, *SUMMARIES) and any(map(self.varies, node.children))
+
+    def looks_ahead(self, node: Node) -> int:
+        """How many steps after its own row a variable's last ingredient lies."""
+        if not (isinstance(node, Call) and node.function in ("lag", "lead")):
+            return max(map(self.looks_ahead, filter(self.varies, node.children)), default=0)
+        named = _match_arguments(node, _function(node))[1]
+        steps = steps_of(self.value(named["k"]) if "k" in named else None)
+        return self.looks_ahead(named["x"]) + (
+            max(steps) if node.function == "lead" else -min(steps)
+        )
 
     def require_fixed(self, node: Node, options: list[Node]) -> None:
         """Refuse a column as an option: other rows would be encoded differently."""

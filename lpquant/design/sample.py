@@ -15,7 +15,7 @@ from lpquant.design.limits import check_size
 from lpquant.design.subset import chosen_rows
 from lpquant.design.syntax import Node
 from lpquant.design.terms import Terms
-from lpquant.design.timeline import unit_codes
+from lpquant.design.timeline import read_units
 from lpquant.design.values import (
     Basis,
     Factor,
@@ -76,7 +76,7 @@ def _places(evaluator: Evaluator) -> dict[str, np.ndarray]:
     if evaluator.timeline is not None:
         return {"the time": evaluator.timeline.ticks}
     if (unit := evaluator.calendar.unit) is not None:
-        return {"the unit": np.where(unit_codes(evaluator.frame, unit) < 0, np.nan, 0.0)}
+        return {"the unit": np.where(read_units(evaluator.frame, unit)[0] < 0, np.nan, 0.0)}
     return {}
 
 

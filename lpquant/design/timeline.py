@@ -1,6 +1,7 @@
 """Where each row stands in time: `time=`, `unit=` and `step=` as whole steps on a calendar."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
@@ -72,17 +73,18 @@ class Timeline:
     ticks: np.ndarray
     units: np.ndarray
     labels: pd.Series
+    unit_names: Any = None  # what each number in `units` stands for
 
     @classmethod
     def read(cls, frame: pd.DataFrame, calendar: Calendar) -> "Timeline":
-        labels, units = _times(frame, calendar.time), unit_codes(frame, calendar.unit)
+        labels, (units, names) = _times(frame, calendar.time), read_units(frame, calendar.unit)
         codes, distinct = pd.factorize(labels)
         moments = _moments(pd.Series(distinct), name := calendar.time or "the index")
         if not calendar.scale and len(distinct):
             scale, size = _usual_step(distinct, moments, name)
             calendar = calendar._replace(scale=scale, size=size)
         ticks = np.append(_ticks(moments, calendar, distinct), np.nan)[codes]
-        timeline = cls(calendar, np.where(units < 0, np.nan, ticks), units, labels)
+        timeline = cls(calendar, np.where(units < 0, np.nan, ticks), units, labels, names)
         timeline._refuse_repeats(name)
         return timeline
 
@@ -112,6 +114,19 @@ class Timeline:
         found[rows] = np.where(exists & (self.units[sources] == self.units[rows]), sources, -1)
         return found
 
+    def of(self, rows: np.ndarray) -> "Timeline":
+        labels = self.labels.iloc[rows]
+        return replace(self, ticks=self.ticks[rows], units=self.units[rows], labels=labels)
+
+    def for_an_axis(self) -> np.ndarray:
+        """The times as numbers or dates that can be plotted."""
+        if not self.calendar.scale:
+            return self.ticks
+        moments = _moments(self.labels, "time")
+        if not isinstance(moments, Dates):
+            return moments
+        return np.rint(moments.on_the_clock() * 86_400e3).astype("datetime64[ms]")
+
     def _refuse_repeats(self, name: str) -> None:
         rows, keys, _ = self._sorted
         for k in np.flatnonzero(keys[1:] == keys[:-1])[:1]:
@@ -129,14 +144,22 @@ def has_dated_index(frame: pd.DataFrame) -> bool:
     return isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
 
 
-def unit_codes(frame: pd.DataFrame, unit: str | None) -> np.ndarray:
-    """A number for each row's unit, and −1 if it is missing."""
+def looks_dated(column: pd.Series) -> bool:
+    """Whether a column seems to hold times, by its name or its first value."""
+    first = "".join(column.dropna().iloc[:1].astype(str)) if column.dtype.kind in "OM" else ""
+    named = str(column.name).lower() in ("time", "date", "period", "year", "quarter", "month", "t")
+    return named or bool(re.match(rf"\d{{4}}[-/]\d|{_QUARTER_OR_MONTH}", first))
+
+
+def read_units(frame: pd.DataFrame, unit: str | None) -> tuple[np.ndarray, Any]:
+    """A number for each row's unit, or −1 if it is missing; and the units' names."""
     if unit is None:
-        return np.zeros(len(frame), np.int64)
+        return np.zeros(len(frame), np.int64), None
     try:
-        return pd.factorize(_column_or_level(frame, unit))[0].astype(np.int64, copy=False)
+        codes, names = pd.factorize(_column_or_level(frame, unit), sort=True)
     except TypeError as error:
         raise InputError(f"Column {unit!r} must hold labels, such as text or numbers.") from error
+    return codes.astype(np.int64, copy=False), names
 
 
 def _column_or_level(frame: pd.DataFrame, name: str) -> pd.Series:

@@ -15,13 +15,24 @@ from lpquant.design.evaluate import Evaluator
 from lpquant.design.frames import per_row
 from lpquant.design.scope import Rows
 from lpquant.design.subset import chosen_rows
+from lpquant.design.syntax import is_call
+from lpquant.design.terms import expand
 from lpquant.errors import CollinearError, FormulaError, InputError, LpquantError
 from lpquant.estimators.rq import Tau, fit_model
 from lpquant.inference.many import nid_fits
-from lpquant.inference.methods import QUANTILE, Method, check_choice, check_level, choose_method
+from lpquant.inference.methods import (
+    OF_SURVEYS,
+    OF_TIME,
+    QUANTILE,
+    Method,
+    check_choice,
+    check_level,
+    choose_method,
+)
 from lpquant.inputs.arrays import as_taus, rows_that_count
 from lpquant.inputs.group_designs import Batch, Failure, Grouped
 from lpquant.inputs.model import Model
+from lpquant.inputs.sampling import ways_of
 from lpquant.results.crossings import ADVICE_ON_CROSSINGS, count_crossings, crossing_sentence
 from lpquant.results.exhibits import about_groups
 from lpquant.results.protocol import Estimate
@@ -55,6 +66,10 @@ def rq_by(
     *,
     weights: Any = None,
     subset: Any = None,
+    frequencies: Any = None,
+    time: str | None = None,
+    unit: str | None = None,
+    step: str | float | None = None,
     solver: str = "auto",
     constraints: Any = None,
     lasso: Any = None,
@@ -68,7 +83,8 @@ def rq_by(
 
     Parameters
     ----------
-    formula, data, tau, weights, subset, solver, constraints, lasso, noncrossing
+    formula, data, tau, weights, subset, frequencies, time, unit, step
+    solver, constraints, lasso, noncrossing
         As in `rq`. A ``.`` in the formula leaves out the columns of `by`.
     by : str, list of str, Series or array
         The columns that name the groups, or a label for each row. A missing label is a label.
@@ -97,7 +113,6 @@ def rq_by(
     """
     taus, frame = as_taus(tau), as_frame(data)
     check_choice("solver", solver, SOLVERS)
-    method = choose_method(se, QUANTILE, clustered=cluster is not None, **options)
     asked = {"se": se, "level": level if level is None else check_level(level), **options}
     asked = {name: value for name, value in asked.items() if value is not None}
     wants_errors = bool(asked) or cluster is not None
@@ -106,6 +121,18 @@ def rq_by(
 
     named = {"weights": weights, "cluster": cluster}
     keys, key_columns = _keys(frame, by)
+    estimator = (taus if len(taus) > 1 else taus[0], solver, constraints, lasso, noncrossing)
+    rows = {"frequencies": frequencies, "time": time, "unit": unit, "step": step}
+    if any(own is not None for own in rows.values()) or _has_structure(formula, asked, cluster):
+        rows |= {"weights": weights, "subset": subset}
+        errors = asked | {"cluster": cluster} if wants_errors else None
+        unused = [key for key in key_columns if str(key) not in formula_columns(formula)]
+        frame = frame.drop(columns=unused) if has_dot(formula) else frame
+        labels, outcomes, terms = _fit_apart(formula, frame, keys, rows, estimator, errors)
+        tidy = _tidy(labels, outcomes, taus, wants_errors)
+        tidy.attrs = about_groups(formula, terms, se, level, **named)
+        return tidy
+    method = choose_method(se, QUANTILE, clustered=cluster is not None, **options)
     order, sizes = _sort(keys) if subset is None else _sort_subset(keys, subset, frame)
     starts = sizes.cumsum() - sizes
     if cluster is not None:
@@ -118,7 +145,6 @@ def rq_by(
     plain = partial(_fit_plain, taus, solver)
     fit: Callable[[Batch], Iterable[_Outcome]]
     fit = partial(_together, taus, plain) if solver == "auto" else partial(_one_by_one, plain)
-    estimator = (taus if len(taus) > 1 else taus[0], solver, constraints, lasso, noncrossing)
     extended = constraints is not None or lasso is not None or noncrossing is not False
     if wants_errors or extended:
         in_full = partial(_fit_in_full, estimator, asked if wants_errors else None, cluster)
@@ -126,7 +152,7 @@ def rq_by(
         if method.se in ("nid", "auto") and solver == "auto" and cluster is None and not extended:
             method = replace(method, level=asked.get("level", method.level))
             fit = partial(_together_with_errors, taus, method, in_full)
-    terms: dict[str, dict[str, None]] = {}
+    terms = {}
     outcomes = _fit_groups(grouped, partial(_noting_terms, terms, fit))
     if extended and all(outcome.error for outcome in outcomes):
         # A mistake in these options is raised by a fit of all rows too.
@@ -137,7 +163,54 @@ def rq_by(
     return tidy
 
 
-def _noting_terms(terms: dict[str, dict[str, None]], fit: Any, batch: Batch) -> Any:
+def _has_structure(formula: str, asked: dict[str, Any], cluster: Any) -> bool:
+    """Whether a group needs more of its data than the arrays that a batch holds."""
+    serial = asked.get("se") == "hac" or asked.get("bootstrap") == "block"
+    nodes = (node for own in expand(formula, ("",)).variables for node in own.walk())
+    lagged = any(is_call(node, "lag", "lead", "diff") for node in nodes)
+    listed = cluster is not None and ways_of(cluster)[0] is not cluster
+    return serial or lagged or listed or bool(asked.keys() & {*OF_SURVEYS, *OF_TIME})
+
+
+def _fit_apart(
+    formula: str,
+    frame: pd.DataFrame,
+    keys: pd.DataFrame,
+    rows: dict[str, Any],
+    estimator: tuple[Any, ...],
+    errors: dict[str, Any] | None,
+) -> tuple[pd.DataFrame, list[_Outcome], dict[str, dict[str, None]]]:
+    """`rq` on each group's own frame. What goes wrong in every group is the caller's to mend."""
+    order, sizes = _sort(keys)
+    groups = np.split(np.arange(len(frame)) if order is None else order, sizes.cumsum()[:-1])
+    outcomes, failures, terms = [], [], dict[str, dict[str, None]]()
+
+    def within(group: Indices, what: str, value: Any) -> Any:
+        if what == "cluster" and value is not None:
+            return [within(group, "a cluster", own) for own in ways_of(value)]
+        if isinstance(value, pd.Index | list | tuple) and what == "replicates":
+            return [within(group, "a replicate", own) for own in value]
+        if what == "replicates" and not isinstance(value, str):
+            return np.asarray(value)[group]
+        return value if np.ndim(value) == 0 else per_row(value, what, frame, group)
+
+    for group in groups:
+        try:
+            own = {what: within(group, what, value) for what, value in rows.items()}
+            fits = fit_model(Model.from_formula(formula, frame.iloc[group], **own), *estimator)
+        except LpquantError as error:
+            failures.append(error)
+            outcomes.append(_Outcome((None,), None, 0, str(error)))
+            continue
+        asked = errors and {what: within(group, what, value) for what, value in errors.items()}
+        outcomes.append(_outcome(fits, asked, (), failures))
+        _noting_terms(terms, bool, fits.model.design)
+    if len(failures) == len(groups):
+        raise failures[0]
+    return keys.iloc[[group[0] for group in groups]], outcomes, terms
+
+
+def _noting_terms(terms: dict[str, dict[str, None]], fit: Any, batch: Any) -> Any:
     """Fit the batch, and gather the coefficients that each term of the formula has in it."""
     for term, names in formula_terms(batch.spec, batch.spec.terms).items():
         terms.setdefault(term, {}).update(dict.fromkeys(names))
@@ -311,17 +384,24 @@ def _fit_in_full(
 ) -> _Outcome:
     labels = None if cluster is None else cluster.iloc[batch.rows[rows]]
     model = _model_of(batch, rows, None if labels is None else labels.index)
-    fits = fit_model(model, *estimator)
-    estimates = fits.coefs.ravel()
+    asked = None if asked is None else asked | {"cluster": labels}
+    return _outcome(fit_model(model, *estimator), asked, batch.spec.notes, [])
+
+
+def _outcome(
+    fits: Any, asked: dict[str, Any] | None, notes: Iterable[str], failures: list[LpquantError]
+) -> _Outcome:
+    model, estimates = fits.model, fits.coefs.ravel()
     if asked is None:
-        return _Outcome(batch.spec.terms, [estimates], model.nobs)
+        return _Outcome(model.terms, [estimates], model.nobs)
     try:
-        summary = fits.summary(cluster=labels, **asked)
-        values, note = summary.table.to_numpy(), " ".join([*summary.notes, *batch.spec.notes])
+        summary = fits.summary(**asked)
+        values, note = summary.table.to_numpy(), " ".join([*summary.notes, *notes])
     except LpquantError as error:  # The estimates stand without their errors.
+        failures.append(error)
         values = np.full((len(estimates), len(COLUMNS)), np.nan)
         values[:, 0], note = estimates, str(error)
-    return _Outcome(batch.spec.terms, [values], model.nobs, None, note or None)
+    return _Outcome(model.terms, [values], model.nobs, None, note or None)
 
 
 def _tidy(

@@ -221,6 +221,15 @@ def check_flag(what: str, value: object) -> None:
         raise InputError(f"{what} must be True or False, not {value!r}.")
 
 
+def check_whole(what: str, value: Any, least: int, most: int) -> None:
+    if (
+        not isinstance(value, Integral)
+        or isinstance(value, bool)
+        or not least <= int(value) <= most
+    ):
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
 def check_level(level: Any) -> float:
     if not isinstance(level, Real) or not 0 < level < 1:  # type: ignore[operator]
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")

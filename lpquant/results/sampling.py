@@ -6,7 +6,6 @@ weights and the bootstraps of blocks and of strata are built on its `refit`.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from lpquant.inference import dependence
 from lpquant.inference.clusters import FEWEST_CLUSTERS, Clusters
 from lpquant.inference.covariance import Covariance
 from lpquant.inference.estimate import no_covariance
-from lpquant.inference.methods import MEAN, REFITS, Method, check_flag, choose_method
+from lpquant.inference.methods import MEAN, REFITS, Method, check_flag, check_whole, choose_method
 from lpquant.inference.replicates import (
     Replication,
     moving_blocks,
@@ -149,7 +148,7 @@ class Request:
         times, each, order = self._periods()
         check_flag("adjust", adjust)
         if lags is not None:
-            _check_whole("lags", lags, 0, int(np.ptp(times)))
+            check_whole("lags", lags, 0, int(np.ptp(times)))
         self.se, n, p = None, self.fit.model.nobs, self.fit.coefs.shape[1]
         by_time = self._by_cluster(self._offered("pooled", "cluster"), each, "se='hac'")
         spare = max(n - p, 1)
@@ -168,7 +167,7 @@ class Request:
     def _block_bootstrap(self) -> Covariance:
         _, each, order = self._periods()
         length = self.options.pop("block", each.count // dependence.count_blocks(each.count))
-        _check_whole("block", length, 1, each.count // 2)
+        check_whole("block", length, 1, each.count // 2)
         self.options.pop("bootstrap", None)
         title = f"circular block bootstrap (block), blocks of {length:,}{order}"
         # Overlapping blocks are as steady as half as many again that do not overlap.
@@ -237,12 +236,3 @@ def _reworded(covariance: Covariance, clusters: Clusters, words: str) -> Covaria
     """The estimator has counted the clusters in its description, but cannot know what they are."""
     description = covariance.description.replace(f"{clusters.count:,} clusters", words)
     return replace(covariance, description=description)
-
-
-def _check_whole(what: str, value: Any, least: int, most: int) -> None:
-    if (
-        not isinstance(value, Integral)
-        or isinstance(value, bool)
-        or not least <= int(value) <= most
-    ):
-        raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}.")
