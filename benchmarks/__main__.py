@@ -12,11 +12,12 @@ from pathlib import Path
 from benchmarks.cases import CASES, distinct_when_cut
 from benchmarks.chart import save_chart
 from benchmarks.claims import CLAIMS
-from benchmarks.peers import PYTHON_MODULES, R_PACKAGES
+from benchmarks.peers import APART_MODULES, PYTHON_MODULES, R_PACKAGES
 from benchmarks.race import Settings, installed, race
 from benchmarks.tables import figure, ratio_row, report
+from benchmarks.tasks import load_kernels
 
-PEERS = [*R_PACKAGES, *PYTHON_MODULES]
+PEERS = [*R_PACKAGES, *APART_MODULES, *PYTHON_MODULES]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--peers", nargs="*", default=PEERS, choices=PEERS, help="default: all; may be empty")
     add("--quick", action="store_true", help="cut the data down, to see that everything runs")
     add("--rscript", default="Rscript", help="an Rscript that has quantreg and conquer")
+    add("--peer-python", default=sys.executable, help="a Python that has pinball-qr and pyfixest")
     add("--data", type=Path, metavar="FOLDER", help="holds cps1988, diamonds and flights.csv.gz")
     add("--output", type=Path, metavar="FOLDER", help="write results.md and speed.png here")
     add("--patience", type=float, default=6, help="skip a peer expected to need more seconds")
@@ -55,8 +57,11 @@ def main() -> int:
         return 0
     if options.output:
         options.output.mkdir(parents=True, exist_ok=True)
-    peers = installed(options.peers, options.rscript)
-    settings = Settings(peers, options.rscript, options.data, options.quick, options.patience)
+    peers = installed(options.peers, options.rscript, options.peer_python)
+    settings = Settings(
+        peers, options.rscript, options.data, options.quick, options.patience, options.peer_python
+    )
+    load_kernels()
 
     races, claims = [], []
     for name, case in cases.items():

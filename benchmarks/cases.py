@@ -8,7 +8,10 @@ from benchmarks.workloads import REAL_MODELS, Workload
 
 R_EXACT = ("R br", "R fn", "R pfn", "R pfnb")
 R_LARGE = ("R pfn", "R pfnb")  # At a million rows these two are several times ahead of the others.
-OTHERS = ("pyqreg2", "statsmodels", "scikit-learn", "cvxpy", "conquer")
+OTHERS = (
+    *("pinball-qr br", "pinball-qr fn", "pinball-qr pfn", "pyfixest pfn", "pyqreg2"),
+    *("statsmodels", "scikit-learn", "cvxpy", "conquer"),
+)
 QUICK_ROWS, QUICK_COLUMNS, QUICK_TAUS = 500, 12, 9
 
 # Roughly how many seconds one fit of n x p takes. A hopeless peer is skipped.
@@ -16,6 +19,10 @@ EXPECTED_SECONDS = {
     "R br": lambda n, p: n * n * p * 1e-9,
     "R fn": lambda n, p: n * p * 4e-7,
     "R pfn": lambda n, p: n * p * 1e-7,
+    "pinball-qr br": lambda n, p: n * n * p * 1e-9,
+    "pinball-qr fn": lambda n, p: n * p * 1e-6,
+    "pinball-qr pfn": lambda n, p: n * p * 1e-7,
+    "pyfixest pfn": lambda n, p: n * p * 5e-7,
     "statsmodels": lambda n, p: n * p * 3e-6,
     "scikit-learn": lambda n, p: n * n * p * 5e-9,
     "cvxpy": lambda n, p: n * n * p * 5e-9,
@@ -60,12 +67,15 @@ def _grid(count: int) -> tuple[float, ...]:
 
 
 SMALL, MEDIUM, LARGE, MILLION = (1_000, 5), (10_000, 10), (100_000, 20), (1_000_000, 10)
-FLOORS = {(100, 2): 2, SMALL: 4, MEDIUM: 6, LARGE: 12, MILLION: 20}
-FLOORS |= {(20_000, 100): 8, (5_000, 300): 4}
+FLOORS = {(100, 2): 2.5, SMALL: 10, MEDIUM: 14, LARGE: 28, MILLION: 50}
+FLOORS |= {(20_000, 100): 40, (5_000, 300): 12}
+_REAL_FLOORS = {"cps1988": 14, "diamonds": 14, "flights": 6}
+# From this many rows up, the fastest peer in any language that reaches the optimum has a floor too.
+ROWS_FOR_ANY_PEER, FLOOR_FOR_ANY_PEER = 10_000, 10
 
 MAIN = [
     *(Case("main", _size(shape), floor, shape, others=OTHERS) for shape, floor in FLOORS.items()),
-    *(Case("main", name, 6, source=name, others=OTHERS) for name in REAL_MODELS),
+    *(Case("main", name, _REAL_FLOORS[name], source=name, others=OTHERS) for name in REAL_MODELS),
     Case("main", "heavy ties, 100,000 × 10", 4, (100_000, 10), "integer", others=OTHERS),
     Case("main", "99 quantiles, 50,000 × 10", 10, (50_000, 10), taus=_grid(99), others=OTHERS),
     Case("main", 'solver="cvxpy", 1,000,000 × 10', 5, MILLION, task="cvxpy", baseline=R_LARGE),
@@ -79,9 +89,18 @@ _VARIANTS = {
     "sorted": ("sorted", 0.5),
     "Fortran order": ("Fortran", 0.5),
 }
+_VARIANT_FLOORS = {SMALL: 4, MEDIUM: 6, LARGE: 12, MILLION: 20}
 VARIANTS = [
-    Case("variants", f"{name}, {_size(shape)}", FLOORS[shape], shape, kind, (tau,), baseline=peers)
-    for shape, peers in ((SMALL, R_EXACT), (MEDIUM, R_EXACT), (LARGE, R_EXACT), (MILLION, R_LARGE))
+    Case(
+        "variants",
+        f"{name}, {_size(shape)}",
+        5 if (name, shape) == ("tau 0.05", SMALL) else floor,
+        shape,
+        kind,
+        (tau,),
+        baseline=R_LARGE if shape == MILLION else R_EXACT,
+    )
+    for shape, floor in _VARIANT_FLOORS.items()
     for name, (kind, tau) in _VARIANTS.items()
 ]
 

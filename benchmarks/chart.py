@@ -10,6 +10,8 @@ from benchmarks.race import Race
 # Peer: label, marker and a colour of the Okabe-Ito palette.
 _STYLES = {
     "R": ("R quantreg, fastest exact method", "o", "#0072B2"),
+    "pinball-qr": ("pinball-qr", "v", "#56B4E9"),
+    "pyfixest": ("pyfixest", "P", "#999999"),
     "pyqreg2": ("pyqreg2", "s", "#E69F00"),
     "conquer": ("conquer (approximate)", "D", "#009E73"),
     "statsmodels": ("statsmodels", "^", "#CC79A7"),

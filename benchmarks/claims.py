@@ -20,7 +20,13 @@ import sys, pandas, statsmodels.formula.api as smf
 print(smf.quantreg("foodexp ~ income", pandas.read_csv(sys.argv[1])).fit(0.5).summary())
 """
 _COMMAND_LINE = "from lpquant.cli import main; main()"
-_FIRST_FIT = "import lpquant; lpquant.rq_fit([[1, 0], [1, 1], [1, 3]], [1, 2, 2])"
+_FIT = "import numpy, lpquant; x = numpy.random.default_rng(0).random(({}, 3)); "
+_FIT += "fit = lpquant.rq_fit(x[:, :2], x[:, 2])"
+_FIRST_USES = {
+    "the first fit": (_FIT.format(200), 8),
+    "then a large fit": (_FIT.format(100_000), 5),
+    "then a bootstrap": (_FIT.format(200) + "; fit.summary(se='boot')", 5),
+}
 
 
 def _fits(work: Workload, processes: int, budget: float) -> list[Timing]:
@@ -100,10 +106,14 @@ def command_line(settings: Settings) -> list[Claim]:
 
 
 def cold_compile(_: Settings) -> list[Claim]:
+    """Each piece of work in turn, on a cache that holds only what the ones before it left."""
+    claims = []
     with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (_process_seconds(_FIRST_FIT, repeats=1, NUMBA_CACHE_DIR=cache) for _ in "12")
-    detail = f"{duration(cold)} for the first process, {duration(warm)} for the next"
-    return [Claim("Seconds of the one compile", cold - warm, 10, detail)]
+        for name, (code, limit) in _FIRST_USES.items():
+            cold, warm = (_process_seconds(code, repeats=1, NUMBA_CACHE_DIR=cache) for _ in "12")
+            detail = f"{duration(cold)} for the first process, {duration(warm)} for the next"
+            claims.append(Claim(f"Seconds of compiling: {name}", cold - warm, limit, detail))
+    return claims
 
 
 CLAIMS: dict[str, Callable[[Settings], list[Claim]]] = {

@@ -21,11 +21,12 @@ import pandas as pd
 from dask.callbacks import Callback
 
 import lpquant as lq
+from benchmarks.tasks import load_kernels
 
 REGRESSORS = [f"x{j}" for j in range(1, 10)]
 FORMULA = "y ~ " + " + ".join(REGRESSORS)
 FULL_ROWS, FILE_ROWS = 50_000_000, 500_000
-MOST_BYTES, MOST_PASSES, MOST_READINGS = 1.5e9, 5, 8
+MOST_BYTES, MOST_PASSES, MOST_READINGS = 1.5e9, 5, 3.5
 
 
 def write_files(folder: Path, rows: int) -> None:
@@ -71,7 +72,7 @@ def read_and_sum(folder: Path) -> dict[str, float]:
 
 
 def fit(folder: Path, taus: list[float], se: str | None) -> dict[str, dict[str, float]]:
-    lq.rq("foodexp ~ income", lq.datasets.engel())  # Loads the kernels, or compiles them.
+    load_kernels()
     fits, cost = timed(lambda: lq.rq(FORMULA, dd.read_parquet(folder), taus))
     print(fits, *(own.certificate for own in fits), sep="\n", end="\n\n", flush=True)
     return {"rq": cost} | ({f"summary, {se}": timed(lambda: fits.summary(se))[1]} if se else {})

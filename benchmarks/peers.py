@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.tasks import lpquant_call
 from benchmarks.workloads import Workload
 
 # A contender's name begins with its peer, which needs this Python module or R package.
@@ -16,6 +15,8 @@ PYTHON_MODULES = {
     "cvxpy": "cvxpy",
     "numpy": "numpy",
 }
+# These may live in another environment, which needs nothing else.
+APART_MODULES = {"pinball-qr": "pinball", "pyfixest": "pyfixest"}
 R_PACKAGES = {"R": "quantreg", "conquer": "conquer"}
 
 
@@ -25,8 +26,13 @@ def peer_of(contender: str) -> str:
 
 def peer_call(contender: str, work: Workload) -> Callable[[], Any]:
     match contender:
-        case "lpquant rq_fit":
-            return lpquant_call("fit", work)
+        case "pinball-qr br" | "pinball-qr fn" | "pinball-qr pfn":
+            from pinball import QuantileRegressor
+
+            model = QuantileRegressor(work.tau, contender.split()[1], fit_intercept=False)
+            return lambda: model.fit(work.X, work.y).coef_
+        case "pyfixest pfn":
+            return _pyfixest(work)
         case "numpy lstsq":
             return lambda: np.linalg.lstsq(work.X, work.y)[0]
         case "cvxpy joint LP":
@@ -38,6 +44,17 @@ def peer_call(contender: str, work: Workload) -> Callable[[], Any]:
             return lambda: quantreg(formula, frame).fit(work.tau).params
     fit = _SINGLE_FITS[contender]
     return lambda: np.column_stack([fit(work.X, work.y, tau) for tau in work.taus])
+
+
+def _pyfixest(work: Workload) -> Callable[[], Any]:
+    """It takes only a formula, and always estimates errors: here its cheapest."""
+    from pyfixest import quantreg
+
+    formula, frame = Workload(work.X, work.y).table()
+    options = {"vcov": "iid", "method": "pfn", "copy_data": False, "store_data": False, "seed": 0}
+    return lambda: np.column_stack(
+        [quantreg(formula, frame, quantile=tau, **options).coef() for tau in work.taus]
+    )
 
 
 def _pyqreg(X: np.ndarray, y: np.ndarray, tau: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from time import monotonic
 import numpy as np
 import psutil
 
-from benchmarks.peers import R_PACKAGES, peer_of
+from benchmarks.peers import APART_MODULES, R_PACKAGES, peer_of
 from benchmarks.workloads import GROUP_ROWS, LASSO, SLOPE_CAP, Workload
 
 HERE = Path(__file__).parent
@@ -24,7 +24,7 @@ POLL_SECONDS = 0.002
 
 @dataclass(frozen=True)
 class Timing:
-    """The best and the mean time of a contender, or in `note` why there is none.
+    """The best, the mean and the first time of a contender, or in `note` why there is none.
 
     `memory` is the peak of resident bytes during the first call, above what was held before it.
     `at_least` is the time limit, for a contender that ran into it.
@@ -32,6 +32,7 @@ class Timing:
 
     seconds: float | None = None
     mean: float | None = None
+    first: float | None = None
     memory: int = 0
     coef: np.ndarray | None = None
     note: str = ""
@@ -80,7 +81,7 @@ class Worker:
         times = first[:1]
         with suppress(TimeoutError, EOFError):  # R sometimes crashes on a repeat.
             times, _ = self._reply(limit)
-        return Timing(times.min(), times.mean(), max(peak - before, 0), first[1:])
+        return Timing(times.min(), times.mean(), first[0], max(peak - before, 0), first[1:])
 
     def _reply(self, limit: float, poll: float | None = None) -> tuple[np.ndarray, int]:
         """The numbers on the next line that begins with "@", and the peak memory until then."""
@@ -112,19 +113,28 @@ class Worker:
 
 @contextmanager
 def workers(
-    contenders: list[str], task: str, work: Workload, budget: float, rscript: str = "Rscript"
+    contenders: list[str],
+    task: str,
+    work: Workload,
+    budget: float,
+    rscript: str = "Rscript",
+    peer_python: str = sys.executable,
 ) -> Iterator[list[Worker]]:
     """Start the contenders together. All are loaded and idle before any is timed."""
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder = Path(name)
+        folder, with_table = Path(name), task in ("formula", "nid")
         with (folder / "workload.pickle").open("wb") as file:
-            pickle.dump(work, file, protocol=5)
+            pickle.dump(
+                work if with_table else Workload(work.X, work.y, work.taus), file, protocol=5
+            )
         if any(peer_of(contender) in R_PACKAGES for contender in contenders):
-            _save_for_r(folder, work, with_table=task in ("formula", "nid"))
+            _save_for_r(folder, work, with_table)
         started = []
         for contender in contenders:
-            in_r = peer_of(contender) in R_PACKAGES
-            program = [rscript, str(HERE / "worker.R")] if in_r else _PYTHON_WORKER
+            python = peer_python if peer_of(contender) in APART_MODULES else sys.executable
+            program = [python, "-m", "benchmarks.worker"]
+            if peer_of(contender) in R_PACKAGES:
+                program = [rscript, str(HERE / "worker.R")]
             command = [*program, name, task, contender, str(budget)]
             started.append(Worker(command, folder / f"{contender}.log"))
             stack.enter_context(started[-1].process)
@@ -132,9 +142,6 @@ def workers(
         for worker in started:
             worker.wait_until_ready()
         yield started
-
-
-_PYTHON_WORKER = [sys.executable, "-m", "benchmarks.worker"]
 
 
 def _save_for_r(folder: Path, work: Workload, with_table: bool) -> None:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.cases import EXPECTED_SECONDS, Case
-from benchmarks.peers import PYTHON_MODULES, R_PACKAGES, peer_of
+from benchmarks.peers import APART_MODULES, PYTHON_MODULES, R_PACKAGES, peer_of
 from benchmarks.processes import Timing, workers
 from benchmarks.tasks import loss, lpquant_call
 from benchmarks.workloads import Workload
@@ -25,6 +25,7 @@ class Settings:
     data: Path | None
     quick: bool
     patience: float
+    peer_python: str = sys.executable
 
     @property
     def budget(self) -> float:
@@ -40,6 +41,7 @@ class Race:
     timings: dict[str, Timing]
     excess: dict[str, float]
     lp_rows: int | None
+    rows: int
 
     @property
     def rival(self) -> str | None:
@@ -57,17 +59,26 @@ class Race:
         }
 
     @property
+    def fastest_exact(self) -> str | None:
+        """The fastest peer in any language that reached the optimum."""
+        exact = [name for name, over in self.excess.items() if name != "lpquant" and over <= EXACT]
+        return min(exact, key=lambda name: self.timings[name].seconds or math.inf, default=None)
+
+    @property
     def ratio(self) -> float | None:
         ours = self.timings["lpquant"].seconds
         return self._rival_seconds[self.rival] / ours if ours and self.rival else None
 
 
-def installed(peers: list[str], rscript: str) -> frozenset[str]:
+def installed(peers: list[str], rscript: str, peer_python: str = sys.executable) -> frozenset[str]:
     """The peers that can run here. Each other one gets a notice."""
 
     def is_installed(peer: str) -> bool:
         if peer in PYTHON_MODULES:
             return find_spec(PYTHON_MODULES[peer]) is not None
+        if peer in APART_MODULES:
+            check = [peer_python, "-c", f"import {APART_MODULES[peer]}"]
+            return bool(shutil.which(peer_python)) and not _exit_status(check)
         check = [rscript, "-e", "find.package(commandArgs(TRUE))", R_PACKAGES[peer]]
         return bool(shutil.which(rscript)) and not _exit_status(check)
 
@@ -76,6 +87,8 @@ def installed(peers: list[str], rscript: str) -> frozenset[str]:
         remedy = (
             f"Give --rscript an Rscript that has {R_PACKAGES[peer]}"
             if peer in R_PACKAGES
+            else f"Give --peer-python a Python that has {peer}"
+            if peer in APART_MODULES
             else 'Install it with: pip install ".[bench]"'
         )
         print(f"Skipping {peer}, which was not found. {remedy}", file=sys.stderr)
@@ -94,7 +107,8 @@ def race(case: Case, work: Workload, settings: Settings) -> Race:
     ]
     timings = {name: Timing(note="skipped") for name in entered}
     running = [name for name in entered if not _is_hopeless(name, case, work, settings.patience)]
-    with workers(running, case.task, work, settings.budget, settings.rscript) as started:
+    programs = settings.rscript, settings.peer_python
+    with workers(running, case.task, work, settings.budget, *programs) as started:
         ours = timings["lpquant"] = started[0].time(LONGEST_WAIT)
         # A rival that is cut off still proves the floor, if it was given long enough.
         enough = min(1.25 * case.floor * (ours.seconds or 0), LONGEST_WAIT)
@@ -110,7 +124,8 @@ def race(case: Case, work: Workload, settings: Settings) -> Race:
     # An interior-point answer can be below the optimum by breaking a constraint a little.
     least = losses.get("lpquant", least) if case.task == "constraints" else least
     lp_rows = lpquant_call("cvxpy", work)().certificate.lp_rows if case.task == "cvxpy" else None
-    return Race(case, timings, {name: value / least - 1 for name, value in losses.items()}, lp_rows)
+    excess = {name: value / least - 1 for name, value in losses.items()}
+    return Race(case, timings, excess, lp_rows, len(work.y))
 
 
 def _is_hopeless(contender: str, case: Case, work: Workload, patience: float) -> bool:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.cases import FLOOR_FOR_ANY_PEER, ROWS_FOR_ANY_PEER
 from benchmarks.peers import PYTHON_MODULES
 from benchmarks.race import EXACT, Race
 
 _TITLES = {"main": "Fits", "variants": "Other quantiles and columns", "features": "Features"}
 _LEGEND = (
-    "A time is the best of several calls. The ratio is the time of the fastest rival over "
+    "A time is the best of several calls. Beside it stands the process's first call on that data, "
+    "after a fit of 200 rows has loaded Numba. The ratio is the time of the fastest rival over "
     "lpquant's; a method of R counts only if it reaches the optimum. A peer that would take too "
     f"long, or is known to crash, is skipped. † marks a loss more than {EXACT:g} above the least. "
     "Memory is the peak resident size during one call, above what the process held before."
@@ -66,10 +68,11 @@ def _verdict(met: bool, judged: bool) -> str:
 
 
 def ratio_row(race: Race, judged: bool) -> list[str]:
-    """Work, lpquant's time, the rival, its time, the ratio, the floor and the verdict."""
+    """Work, our best and first time, the rival, its time, the ratio, the floor and the verdict."""
     case, rival, ratio = race.case, race.rival, race.ratio
     given = "" if race.lp_rows is None else f", given {race.lp_rows:,} rows"
-    ours = [case.name + given, _time(race, "lpquant")]
+    first = race.timings["lpquant"].first
+    ours = [case.name + given, _time(race, "lpquant"), duration(first) if first else ""]
     if rival is None or ratio is None:
         return [*ours, "", "", "", f"{case.floor:g}", ""]
     bound = "> " if race.timings[rival].at_least else ""
@@ -84,6 +87,18 @@ def _by_contender(races: list[Race], cell: Callable[[Race, str], str]) -> str:
         for race in races
     )
     return _markdown(["Work", *contenders], rows)
+
+
+def _against_any(races: list[Race], judged: bool) -> str:
+    rows = []
+    for race in races:
+        ours, peer = race.timings["lpquant"].seconds, race.fastest_exact
+        if race.case.others and ours and peer and (theirs := race.timings[peer].seconds):
+            ratio, large = theirs / ours, race.rows >= ROWS_FOR_ANY_PEER
+            verdict = _verdict(ratio >= FLOOR_FOR_ANY_PEER, judged and large)
+            floor = str(FLOOR_FOR_ANY_PEER) * large
+            rows.append([race.case.name, peer, duration(theirs), figure(ratio), floor, verdict])
+    return _markdown(["Work", "Peer", "Its time", "Ratio", "Floor", ""], rows)
 
 
 def _against_rival(races: list[Race]) -> str:
@@ -118,9 +133,19 @@ def report(races: list[Race], claims: list[Claim], peers: frozenset[str], quick:
     for table, title in _TITLES.items():
         if not (rows := [race for race in races if race.case.table == table]):
             continue
-        header = ["Work", "lpquant", "Fastest rival", "Its time", "Ratio", "Floor", ""]
+        header = [
+            "Work",
+            "lpquant",
+            "First call",
+            "Fastest rival",
+            "Its time",
+            "Ratio",
+            "Floor",
+            "",
+        ]
         parts += [f"## {title}", _markdown(header, (ratio_row(race, not quick) for race in rows))]
         if table == "main":
+            parts += ["### Against the fastest exact peer", _against_any(rows, not quick)]
             parts += ["### Time", _by_contender(rows, _time)]
             parts += ["### Peak memory, MB", _by_contender(rows, _memory)]
             parts += ["### Relative excess loss", _by_contender(rows, _excess)]

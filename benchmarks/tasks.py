@@ -9,6 +9,17 @@ import lpquant as lq
 from benchmarks.workloads import GROUP_ROWS, LASSO, SLOPE_CAP, Workload
 
 
+def load_kernels() -> None:
+    """Compile the dense solver now, so that no timed call has to."""
+    from lpquant.runtime.compiler import Kernel
+    from lpquant.solvers import kernels
+    from lpquant.solvers.kernels.batch import fit_members
+
+    for kernel in (*vars(kernels).values(), fit_members):
+        if isinstance(kernel, Kernel):
+            kernel.load()
+
+
 def lpquant_call(task: str, work: Workload) -> Callable[[], Any]:
     """The public call with default settings. It returns a fit, or coefficients."""
     X, y, tau = work.X, work.y, work.tau

@@ -15,9 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.peers import peer_call
-from benchmarks.tasks import lpquant_call
-from benchmarks.workloads import warm_up
+from benchmarks.peers import peer_call, peer_of
+from benchmarks.workloads import Workload, warm_up
 
 
 def repeated(call: Callable[[], Any], first: float, budget: float) -> list[float]:
@@ -34,14 +33,19 @@ def coefficients(result: Any) -> np.ndarray:
     return np.ravel(getattr(result, "coef", result), order="F")
 
 
+def call_of(contender: str, task: str, work: Workload) -> Callable[[], Any]:
+    if peer_of(contender) != "lpquant":
+        return peer_call(contender, work)
+    from benchmarks.tasks import lpquant_call  # A peer's own environment cannot import this.
+
+    return lpquant_call(task if contender == "lpquant" else "fit", work)
+
+
 def main(folder: str, task: str, contender: str, budget: str) -> None:
     warnings.simplefilter("ignore")
     with Path(folder, "workload.pickle").open("rb") as file:
         workload = pickle.load(file)
-    small, call = (
-        lpquant_call(task, work) if contender == "lpquant" else peer_call(contender, work)
-        for work in (warm_up(workload), workload)
-    )
+    small, call = (call_of(contender, task, work) for work in (warm_up(workload), workload))
     coefficients(small())
     print("@", flush=True)
     input()
