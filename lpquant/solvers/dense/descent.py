@@ -22,6 +22,8 @@ from lpquant.solvers.dense.program import Program, Vertex
 from lpquant.solvers.dense.simplex import WORK_PER_RUN, simplex
 
 _MOST_ROUNDS = 8
+# With fewer columns, looking for a start's basis costs more than filling one.
+_COLUMNS_TO_RESUME = 20
 # Tie-breakers that come back from a magnified program stay this near their usual size.
 _TIE_BREAKER_RANGE = 1e-15, 1e15
 
@@ -34,7 +36,12 @@ def descend(program: Program, solver: str, tail: float, close: bool) -> Vertex |
     """
     p, m = program.columns.shape
     if m <= _most_rows(solver, p):
-        return solve_with_highs(program) if solver == "cvxpy" else simplex(program)
+        if solver == "cvxpy":
+            return solve_with_highs(program)
+        # A start that is a vertex saves the p pivots that would fill a basis.
+        if close and p >= _COLUMNS_TO_RESUME and (plane := program.plane_rows()).size <= p:
+            return simplex(program, Vertex(program, plane))
+        return simplex(program)
     if -ON_PLANE < program.residuals[0] < ON_PLANE and np.abs(program.residuals).max() < ON_PLANE:
         return _among_ties(program, solver)
     if abs(tail) * m >= 1.0:

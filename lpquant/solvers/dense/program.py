@@ -56,10 +56,11 @@ class Program:
         squares += self.screened_squares
         return Program(columns, table, linear, squares, self.precision, np.zeros(linear.size)), rows
 
-    def plane_rows(self, vertex: "Vertex") -> Indices:
+    def plane_rows(self, vertex: "Vertex | None" = None) -> Indices:
         """The rows whose residual is zero."""
         on_plane = np.abs(self.residuals) < ON_PLANE
-        on_plane[vertex.basis] = True
+        if vertex is not None:
+            on_plane[vertex.basis] = True
         return np.flatnonzero(on_plane)
 
     def duals(self, vertex: "Vertex") -> Floats:

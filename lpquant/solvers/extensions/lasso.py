@@ -55,14 +55,14 @@ def first_columns(data: Observations, penalty: Floats, start: Floats | None) -> 
 def entrants(
     data: Observations, penalty: Floats, solution: Solution, fitted: np.ndarray
 ) -> np.ndarray:
-    """The columns left out that would lower the loss, most pressing first. At most a doubling."""
+    """The columns left out that would lower the loss, most pressing first. At most half more."""
     waiting = np.flatnonzero(~fitted)
     if not waiting.size:
         return waiting
     excess = column_slopes(data, solution)[waiting] - 0.5 * (1.0 - _NEARLY) * penalty[waiting]
     waiting, excess = waiting[excess > 0.0], excess[excess > 0.0]
     order = np.argsort(-excess / data.sizes[waiting], kind="stable")
-    return waiting[order[: max(_FEWEST_ENTRANTS, min(np.count_nonzero(fitted), data.n))]]
+    return waiting[order[: max(_FEWEST_ENTRANTS, min(np.count_nonzero(fitted), data.n) // 2)]]
 
 
 def exact_zeros(data: Observations, penalty: Floats, coef: Floats, residuals: Floats) -> Floats:
