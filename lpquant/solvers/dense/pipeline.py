@@ -80,6 +80,8 @@ def _on_fewer_rows(
 
         # 4. Solve on those rows.
         while working.count < problem.n and working.solve(solver, canonical=True) and share < 1.0:
+            if not fitted.size and screening.extends_to_all(working):
+                return working.solution(fitted)
             candidate = working.candidate()
             del working  # Fits that share the next pass need the memory.
 
@@ -88,7 +90,7 @@ def _on_fewer_rows(
             working = screening.screen(problem, tau, candidate.coef, radius_checked, share, fitted)
             if working.certify_from(candidate):
                 return working.solution(fitted)
-            promising = (loss := working.whole_loss()) < least or math.inf in working.band
+            promising = (loss := working.whole_loss()) < least or math.inf in working.screened.band
             if loss < least:
                 best, least = candidate.coef, loss
             share, radius = 2.0 * share, 2.0 * radius

@@ -12,11 +12,13 @@ from lpquant.solvers import kernels
 from lpquant.solvers.blocks import Block
 from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.constants import MOST_ROWS_FOR_R_VERTEX, NORM, TABLE_LINES, Band
-from lpquant.solvers.dense.working_set import Subset, WorkingSet
+from lpquant.solvers.dense.working_set import Screened, Subset, WorkingSet
 from lpquant.solvers.problem import Problem
 
 # The fits that share a pass keep about this many numbers between them, half a gigabyte.
 _MOST_CELLS_KEPT = 2**26
+# This share of a band's radius leaves the rows outside it far more room than rounding needs.
+_SURELY_WITHIN = 0.99
 
 
 def sample_size(problem: Problem) -> float:
@@ -80,8 +82,24 @@ def screen(
     subsets, gradients, squares, losses = zip(*parts, strict=True)
     working = WorkingSet(problem, _joined(subsets), tau, coef)
     working.add_screened(np.sum(gradients, 0), sum(squares))
-    working.band, working.loss = band, sum(losses)
+    working.screened, working.loss = Screened(coef, band, sum(losses) - working.loss), sum(losses)
     return working
+
+
+def extends_to_all(working: WorkingSet) -> bool:
+    """Whether the optimum of the kept rows needs no pass to verify it. If so, complete its `loss`.
+
+    A move δ of the whitened plane changes a residual by at most ℓ·‖δ‖. While that is within the
+    band, every row that was left out has kept its side, and so its dual.
+    """
+    problem, (guess, band, loss) = working.problem, working.screened
+    move = np.linalg.solve(problem.conditioner.last.T, working.coef - guess)
+    fall = float(np.einsum("j,j", working.program.linear, move))
+    within = np.hypot.reduce(move) < _SURELY_WITHIN * min(band) and fall < 0.5 * loss
+    if not within or problem.extra is not None:
+        return False
+    working.loss += loss - fall
+    return True
 
 
 def _draw(conditioner: Conditioner, base_rate: float, leverage_rate: float, block: Block) -> Subset:

@@ -69,18 +69,26 @@ class Candidate(NamedTuple):
     vertex: Vertex
 
 
+class Screened(NamedTuple):
+    """The rows outside this band around the plane `coef` were left out, and had this loss."""
+
+    coef: Floats
+    band: Band
+    loss: float
+
+
 class WorkingSet:
     """Some or all of a problem's rows, followed by its extra rows, and their program.
 
     `coef`, `fitted` and `loss` describe the current plane; `coef` is for the straightened columns.
-    After `screen`, `band` holds the rows that were kept and `loss` is that of all the data.
+    After `screen`, and until the plane moves, `loss` is that of all the data.
     """
 
     __slots__ = (
-        *("X", "band", "coef", "count", "fitted", "height", "loss", "numbers", "on_plane"),
-        *("problem", "program", "straight", "tau", "vertex", "y"),
+        *("X", "coef", "count", "fitted", "height", "loss", "numbers", "on_plane"),
+        *("problem", "program", "screened", "straight", "tau", "vertex", "y"),
     )
-    band: Band
+    screened: Screened
     vertex: Vertex
 
     def __init__(self, problem: Problem, subset: Subset, tau: float, coef: Floats) -> None:
