@@ -7,6 +7,7 @@ import numpy as np
 
 from lpquant.runtime.floats import Floats, ignoring_underflow
 from lpquant.runtime.progress import Progress, pulse
+from lpquant.solvers.blocks import times
 from lpquant.solvers.loss import check_loss
 from lpquant.solvers.problem import Problem
 
@@ -49,7 +50,7 @@ def solve_bfgs(problem: Problem, tau: float, start: Floats | None = None) -> Bfg
     coef = result.x * coef_unit
     return BfgsSolution(
         coef=coef,
-        objective=check_loss(y - _times(X, coef), tau, weights),
+        objective=check_loss(y - times(X, coef), tau, weights),
         success=bool(result.success),
         status=int(result.status),
         message=str(result.message),
@@ -76,15 +77,15 @@ class ScreenedLoss:
 
     def __call__(self, coef: Floats) -> float:
         pulse()
-        if not math.hypot(*_times(self._metric, coef - self._centre)) <= self._radius:
+        if not math.hypot(*times(self._metric, coef - self._centre)) <= self._radius:
             self._move_to(coef)
         X, y, weights = self._near_rows
         far = self._far_loss - (self._far_slope * (coef - self._centre)).sum()
-        return float(far) + check_loss(y - _times(X, coef), self._tau, weights)
+        return float(far) + check_loss(y - times(X, coef), self._tau, weights)
 
     def _move_to(self, centre: Floats) -> None:
         X, y, weights = self._problem.X, self._problem.y, self._problem.weights
-        residuals = y - _times(X, centre)
+        residuals = y - times(X, centre)
         with np.errstate(all="ignore"):
             distances = np.abs(residuals) / self._reach
         self._centre = centre
@@ -96,18 +97,13 @@ class ScreenedLoss:
         slopes[near] = 0.0
         if weights is not None:
             slopes *= weights
-        self._far_loss, self._far_slope = (slopes * residuals).sum(), _times(X.T, slopes)
+        self._far_loss, self._far_slope = (slopes * residuals).sum(), times(X.T, slopes)
 
 
 def _nth_positive(values: Floats, n: int) -> float:
     """Rows on the plane do not count, or their number could leave a radius of zero."""
     n += int(np.count_nonzero(values == 0.0))
     return float(np.partition(values, n)[n]) if n < len(values) else math.inf
-
-
-def _times(matrix: Floats, vector: Floats) -> Floats:
-    """The product without BLAS, whose rounding depends on its threads."""
-    return np.einsum("ij,j->i", matrix, vector)
 
 
 def _unit(values: Floats) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.runtime.threads import map_in_threads
-from lpquant.solvers.kernels import accurate_residuals
+from lpquant.solvers.kernels import accurate_residuals, cross_products
 
 Result = TypeVar("Result")
 
@@ -65,6 +65,18 @@ class ArrayRows:
     def map(self, task: Callable[[Block], Result]) -> list[Result]:
         blocks = self.blocks
         return [task(blocks[0])] if len(blocks) == 1 else map_in_threads(task, blocks)
+
+
+def times(matrix: Floats, vector: Floats) -> Floats:
+    """The product without BLAS, whose rounding depends on its threads."""
+    return np.einsum("ij,j->i", matrix, vector)
+
+
+def gram_of(X: Floats, y: Floats | None = None, row_scale: Floats = ABSENT) -> Floats:
+    """The lower triangle of AᵀA, for A = [X y] with its rows scaled. No `y` counts as zeros."""
+    gram = np.zeros((X.shape[1] + 1,) * 2)
+    cross_products(X, np.zeros(len(X)) if y is None else y, row_scale, gram)
+    return gram
 
 
 def residual_parts(block: Block, coef: Floats) -> tuple[Floats, Floats]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from lpquant.errors import CollinearError
 from lpquant.runtime.buffers import work_array
-from lpquant.runtime.floats import ABSENT, EPSILON, Floats, ignoring_underflow
+from lpquant.runtime.floats import EPSILON, Floats, ignoring_underflow
 from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers import kernels
-from lpquant.solvers.blocks import Block
+from lpquant.solvers.blocks import Block, gram_of
 from lpquant.solvers.constants import HARMLESS_MAGNIFICATION
 
 # A column is redundant if the ones before it explain all but the inverse of this share of it.
@@ -109,7 +109,7 @@ def condition(gram: Floats, sum_over_rows: SumOverRows, names: Sequence[str] | N
         def sum_over_level_rows(task: Callable[[Floats], Floats]) -> Floats:
             return sum_over_rows(lambda X: task(level(X)))
 
-        _in_stages(sum_over_level_rows(_gram), sum_over_level_rows, names, _SINGULAR)
+        _in_stages(sum_over_level_rows(gram_of), sum_over_level_rows, names, _SINGULAR)
         return _in_stages(gram, sum_over_rows, names, _SINGULAR_WITH_OUTLIERS)
 
 
@@ -159,14 +159,8 @@ def _through_stages(stages: tuple[Floats, ...], X: Floats) -> Floats:
     return X
 
 
-def _gram(X: Floats) -> Floats:
-    gram = np.zeros((X.shape[1] + 1,) * 2)
-    kernels.cross_products(X, np.zeros(len(X)), ABSENT, gram)
-    return gram
-
-
 def _staged_gram(stages: tuple[Floats, ...], X: Floats) -> Floats:
-    return _gram(_through_stages(stages, X))
+    return gram_of(_through_stages(stages, X))
 
 
 def _log_sizes(X: Floats) -> Floats:

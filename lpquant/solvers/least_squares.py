@@ -15,7 +15,7 @@ import numpy as np
 from lpquant.errors import InputError, SolverError
 from lpquant.runtime.floats import DOUBLED_ROUNDING, EPSILON, Floats, ignoring_underflow
 from lpquant.solvers import kernels
-from lpquant.solvers.blocks import Block, residual_parts, residuals_of
+from lpquant.solvers.blocks import Block, gram_of, residual_parts, residuals_of, times
 from lpquant.solvers.conditioning import Conditioner
 from lpquant.solvers.problem import Problem
 
@@ -66,7 +66,8 @@ def solve_least_squares(problem: Problem) -> LeastSquaresSolution:
     """Solve the normal equations, and refine until a further step would change no digit."""
     gram, unit = problem.gram, 2.0 ** round(math.log2(problem.total_weight / problem.n))
     if problem.weights is not None:
-        gram = np.sum(problem.rows.map(partial(_weighted_gram, unit)), axis=0)
+        parts = problem.rows.map(lambda rows: gram_of(rows.X, rows.y, np.sqrt(rows.weights / unit)))
+        gram = np.sum(parts, axis=0)
     if not np.isfinite(gram).all():
         raise InputError("The response is too large to square in double precision. Rescale it.")
     norms = np.sqrt(gram.diagonal())
@@ -77,14 +78,14 @@ def solve_least_squares(problem: Problem) -> LeastSquaresSolution:
 
     coef = np.zeros(problem.p)
     if by_gradient:
-        coef = _times(whitener.T, _times(whitener, gram[-1, :-1]))
+        coef = times(whitener.T, times(whitener, gram[-1, :-1]))
     last_size = math.inf
     for _ in range(_MOST_STEPS):
         if by_gradient:
-            step = _times(whitener, _gradient(problem, coef, unit))
+            step = times(whitener, _gradient(problem, coef, unit))
         else:
             step = _triangle(problem, coef, unit)[:, -1]
-        coef = coef + _times(whitener.T, step)
+        coef = coef + times(whitener.T, step)
         size = math.hypot(*step)
         error = contraction * size * reach
         # Once β is right to its last digit, rounding it undoes each step, and they stop shrinking.
@@ -147,12 +148,6 @@ def _heavy_first_qr(rows: Floats) -> Floats:
     return np.asarray(np.linalg.qr(rows[order], mode="r"))[: rows.shape[1] - 1]
 
 
-def _weighted_gram(unit: float, block: Block) -> Floats:
-    gram = np.zeros((block.X.shape[1] + 1,) * 2)
-    kernels.cross_products(block.X, block.y, np.sqrt(block.weights / unit), gram)
-    return gram
-
-
 def _gradient(problem: Problem, coef: Floats, unit: float) -> Floats:
     """XᵀΩ(y − Xβ). The blocks' sums cancel, so they are added exactly."""
     parts = np.vstack(problem.rows.map(partial(_block_gradient, coef, unit)))
@@ -178,10 +173,6 @@ def _total(values: Floats, block: Block) -> float:
 
 def _leading_half(values: Floats) -> Floats:
     return (values.view(np.uint64) & _LEADING_BITS).view(np.float64)
-
-
-def _times(matrix: Floats, vector: Floats) -> Floats:
-    return np.einsum("ij,j->i", matrix, vector)
 
 
 def _too_uneven() -> SolverError:

@@ -11,7 +11,7 @@ import numpy as np
 from lpquant.errors import InputError
 from lpquant.runtime.floats import ABSENT, Floats, ignoring_underflow
 from lpquant.solvers import kernels
-from lpquant.solvers.blocks import ArrayRows, Block, RowSource
+from lpquant.solvers.blocks import ArrayRows, Block, RowSource, gram_of
 from lpquant.solvers.conditioning import Conditioner, condition
 from lpquant.solvers.constants import LARGEST, SMALLEST
 from lpquant.solvers.loss import Loss
@@ -205,9 +205,7 @@ class Problem(Observations):
 
     @staticmethod
     def _sum_block(block: Block) -> Floats:
-        gram = np.zeros((block.X.shape[1] + 1,) * 2)
-        kernels.cross_products(block.X, block.y, ABSENT, gram)
-        return gram
+        return gram_of(block.X, block.y)
 
     def _squares(self) -> Floats:
         return self._sums.diagonal()

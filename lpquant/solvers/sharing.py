@@ -27,14 +27,16 @@ class Query(NamedTuple):
 
 
 class StoredRows(ABC):
-    """Rows that are read afresh for each pass."""
+    """Rows that are read afresh for each pass. Any `sample` of them saves a fit one pass."""
+
+    sample: Block | None = None
 
     @abstractmethod
     def answer(self, queries: Sequence[Query]) -> list[Any]:
         """Answer all the queries in one pass."""
 
     def map(self, task: Callable[[Block], Result]) -> list[Result]:
-        return self.ask([Query(partial(_listed, task), _chained, shrinks=False)])[0]
+        return self.ask([Query(partial(_listed, task), chained, shrinks=False)])[0]
 
     def ask(self, queries: Sequence[Query]) -> list[Any]:
         """`answer`, in a pass that is shared with the other jobs if this thread runs one."""
@@ -75,7 +77,7 @@ def in_step(
         rows = rows.rows
     size = min(at_once, _MOST_JOBS)
     groups = (items[i : i + size] for i in range(0, len(items), size))
-    return _chained([_together(rows, job, group) for group in groups])
+    return chained([_together(rows, job, group) for group in groups])
 
 
 def _together(
@@ -115,7 +117,7 @@ def _together(
             else:
                 waiting.append(message)
             if waiting and len(waiting) == running:
-                answers = rows.ask(_chained([list(queries) for queries, _ in waiting]))
+                answers = rows.ask(chained([list(queries) for queries, _ in waiting]))
                 while waiting:
                     queries, reply = waiting.pop()
                     reply.set_result([answers.pop() for _ in queries][::-1])
@@ -135,7 +137,7 @@ def _listed(task: Callable[[Block], Result], block: Block) -> list[Result]:
     return [task(block)]
 
 
-def _chained(lists: list[list[Result]]) -> list[Result]:
+def chained(lists: list[list[Result]]) -> list[Result]:
     return list(chain.from_iterable(lists))
 
 

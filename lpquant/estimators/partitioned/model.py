@@ -16,6 +16,7 @@ from lpquant.design import Design, partitioned_design, resolve_column
 from lpquant.design.partitioned import NO_ROWS_LEFT, PartitionEncoder, by_partition
 from lpquant.errors import CollinearError, InputError
 from lpquant.estimators.partitioned.rows import DaskRows, Partition, no_rows_in_a_pickle
+from lpquant.estimators.partitioned.sample import if_typical
 from lpquant.inference.clusters import Clusters
 from lpquant.inputs.arrays import name_of
 from lpquant.inputs.model import ONE_LABEL_EACH, Model, OfRows
@@ -66,6 +67,7 @@ class PartitionedModel(Model):
             if self.rows.stamps and not any(stamp.rows for stamp in self.rows.stamps):
                 raise InputError(NO_ROWS_LEFT) from None
             raise
+        self.rows.sample, self.rows.drawn = if_typical(self.rows.drawn or [], self.problem), []
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out Dask's graph, which may hold all columns of the data."""

@@ -14,9 +14,10 @@ from dask import delayed
 from lpquant.data.computing import compute
 from lpquant.design import Design
 from lpquant.errors import InputError
+from lpquant.estimators.partitioned.sample import draw_evenly
 from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers.blocks import Block
-from lpquant.solvers.sharing import Query, StoredRows
+from lpquant.solvers.sharing import Query, StoredRows, chained
 
 _MERGED_AT_ONCE = 8
 _LANES = 4093  # A prime, so that columns of a round length fall on different lanes.
@@ -67,7 +68,7 @@ def _folded(X: Floats) -> tuple[np.ndarray, np.ndarray]:
 class DaskRows(StoredRows):
     """A pass reads and encodes each partition, runs the tasks on it and lets it go.
 
-    The first pass counts the rows. From then on they are numbered as they would be in memory.
+    The first pass counts the rows and draws some. From then on they are numbered as in memory.
     """
 
     def __init__(
@@ -83,17 +84,23 @@ class DaskRows(StoredRows):
         if _is_shuffled(frame):
             build = partial(_in_fixed_order, build, list(fitted_columns or frame.columns))
         self.build, self.stamps, self.passes = build, stamps, 0
+        self.drawn: list[Block] | None = [] if stamps else None  # The parts of the sample.
         if stamps and len(stamps) != len(self.partitions):
             raise _changed("The number of partitions")
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out Dask's graph, which may hold all columns of the data."""
-        return vars(self) | {"partitions": None}
+        return vars(self) | {"partitions": None, "sample": None}
 
     def __deepcopy__(self, memo: Any) -> "DaskRows":
         return self
 
     def answer(self, queries: Sequence[Query]) -> list[Any]:
+        if self.drawn is None:
+            self.drawn = []
+            draw = Query(partial(draw_evenly, len(self.partitions)), chained, shrinks=False)
+            *answers, self.drawn = self.answer([*queries, draw])
+            return answers
         self.passes += 1
         nodes = self.delayed(partial(_run_tasks, [query.task for query in queries]))
         merge, steps = partial(_merge, [query.merge for query in queries]), []

@@ -16,13 +16,9 @@ from lpquant.runtime.buffers import work_array
 from lpquant.runtime.floats import ABSENT, Floats, Indices
 from lpquant.runtime.progress import pulse
 from lpquant.solvers import kernels
+from lpquant.solvers.blocks import gram_of
 from lpquant.solvers.conditioning import Conditioner
-from lpquant.solvers.constants import (
-    LARGEST,
-    MOST_ROWS_FOR_R_VERTEX,
-    SMALLEST,
-    TABLE_LINES,
-)
+from lpquant.solvers.constants import LARGEST, MOST_ROWS_FOR_R_VERTEX, SMALLEST, TABLE_LINES
 from lpquant.solvers.dense.simplex import WORK_PER_RUN
 from lpquant.solvers.dense.solve import solve
 from lpquant.solvers.loss import Loss
@@ -113,10 +109,9 @@ class Batch:
         coefs, solved = self._together(members, spans is None, taus, start, solver, out)
         coefs[~solved] = np.nan
         for k in np.flatnonzero(~solved).tolist():
+            own_weights = members.weights[k % len(members.weights)]
             with suppress(LpquantError):
-                if spans is not None or not self._loses_rank(
-                    members.weights[k % len(members.weights)]
-                ):
+                if spans is not None or not self._loses_rank(own_weights):
                     coefs[k] = self._alone(members, k, taus, solver, out)
             pulse()
         return coefs
@@ -144,13 +139,9 @@ class Batch:
         shared: tuple[Any, ...] = _NO_MATRIX, _NO_MATRIX, ABSENT, 0.0, _NO_MATRIX
         if all_rows:  # They are conditioned once, and measured once if the members start alike.
             conditioner, X, columns, norms = self._conditioned
-            members = members._replace(
-                linear=np.ascontiguousarray(conditioner.straighten(members.linear))
-            )
-            at_start, plane = (
-                _NO_MATRIX,
-                conditioner.to_straightened(plane) if plane.size else plane,
-            )
+            linear = np.ascontiguousarray(conditioner.straighten(members.linear))
+            members, at_start = members._replace(linear=linear), _NO_MATRIX
+            plane = conditioner.to_straightened(plane) if plane.size else plane
             if plane.size and len(members.y) == 1:
                 (at_start := work_array(TABLE_LINES, n)).fill(1.0)
                 kernels.measure(X, members.y[0], plane, 0, at_start, work_array(n))
@@ -180,9 +171,7 @@ class Batch:
         """
         if self._conditioned[0].stages or weights.all():
             return False
-        p = self.X.shape[1]
-        gram = np.zeros((p + 1, p + 1))
-        kernels.cross_products(self.X, self.y, np.sign(weights), gram)
+        p, gram = self.X.shape[1], gram_of(self.X, self.y, np.sign(weights))
         return kernels.inverse_factor(gram, np.empty((p, p))) > _SINGULAR
 
     def _alone(

@@ -65,6 +65,8 @@ def radius_holding(problem: Problem, sample: Subset, coef: Floats, share: float)
 
 def draw_sample(problem: Problem) -> Subset:
     """Draw half of the sample evenly and half by leverage, so that no rare level is missed."""
+    if drawn := getattr(problem.rows, "sample", None):
+        return Subset(drawn.X, drawn.y, drawn.weights, None)
     rate = 0.5 * sample_size(problem) / problem.total_weight
     task = partial(_draw, problem.conditioner, rate, rate * problem.n / problem.p)
     return _joined(problem.rows.map(task))

@@ -62,7 +62,7 @@ def entrants(
     excess = column_slopes(data, solution)[waiting] - 0.5 * (1.0 - _NEARLY) * penalty[waiting]
     waiting, excess = waiting[excess > 0.0], excess[excess > 0.0]
     order = np.argsort(-excess / data.sizes[waiting], kind="stable")
-    return waiting[order[: max(_FEWEST_ENTRANTS, min(np.count_nonzero(fitted), data.n) // 2)]]
+    return waiting[order[: max(_FEWEST_ENTRANTS, min(int(fitted.sum()), data.n) // 2)]]
 
 
 def exact_zeros(data: Observations, penalty: Floats, coef: Floats, residuals: Floats) -> Floats:

@@ -51,7 +51,7 @@ def test_least_squares(table, store, weights):
 
 def test_several_tau_share_their_passes(store):
     fits = lq.rq("y ~ x", store.frame, np.arange(1, 10) / 10)
-    assert store.passes() <= 5
+    assert store.passes() <= 3
     assert "tau = 0.9" in repr(fits)
     assert store.passes() == 0
     for se in ("nid", "ker"):
@@ -60,10 +60,23 @@ def test_several_tau_share_their_passes(store):
 
 
 def test_fits_that_would_fill_the_memory_take_turns(table, store, monkeypatch):
+    lq.rq("y ~ x", store.frame, TAUS)
+    together = store.passes()
     monkeypatch.setattr(screening, "_MOST_CELLS_KEPT", 1)
     fits, expected = (lq.rq("y ~ x", data, TAUS) for data in (store.frame, table))
-    assert store.passes() >= 6
+    assert store.passes() > together
     assert_same_errors(fits, expected)
+
+
+def test_a_plain_fit_reads_twice_and_a_rare_level_is_sought_out(table, store):
+    fit = lq.rq("y ~ x", store.frame)
+    assert store.passes() == 2
+    assert fit.objective == pytest.approx(lq.rq("y ~ x", table).objective, rel=1e-13)
+
+    formula = f"y ~ x + I(1 * (x == {float(table['x'].max())!r}))"
+    fit = lq.rq(formula, store.frame)
+    assert fit.model.rows.sample is None
+    assert_series_equal(fit.coef, lq.rq(formula, table).coef, rtol=1e-10)
 
 
 def test_values_for_each_row_are_lazy(table, store):
@@ -164,7 +177,7 @@ def test_data_that_changes_before_a_summary(store, column, value):
         fits.summary()
 
 
-@pytest.mark.parametrize("quiet_passes", [1, 2, 3, 6, 7])
+@pytest.mark.parametrize("quiet_passes", [1, 2, 3, 4])
 def test_data_that_changes_between_passes(table, quiet_passes):
     reads = []
 
@@ -239,7 +252,7 @@ def test_progress_counts_the_passes_on_a_terminal(store, monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     lq.rq("y ~ x", store.frame)
-    assert "Pass 4 over the data" in capsys.readouterr().err
+    assert "Pass 2 over the data" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("formula", ["time ~ x + g", "wild ~ x + lone + year + I(year^2)"])
