@@ -1,10 +1,12 @@
 """Seeded panels of every awkward kind, and the plain LP's answer to each.
 
-`python -m benchmarks.panel_problems 3000` checks so many against each route of the sparse solver.
+`python -m benchmarks.panel_problems 3000` checks so many against each route of the sparse solver,
+or against those of `ROUTES` that follow the number.
 """
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +72,9 @@ def plain_loss(case: Panel) -> float:
     return float(program.problem.value)
 
 
-def faults(seed: int, solvers: Counter[str] | None = None) -> list[str]:
+def faults(
+    seed: int, solvers: Counter[str] | None = None, routes: Sequence[str] = ROUTES
+) -> list[str]:
     """How each route departs from the plain LP. Odd seeds are solved in extreme units."""
     case, found, answers = panel(seed), [], []
     p, random = case.X.shape[1], np.random.default_rng(seed)
@@ -85,7 +89,7 @@ def faults(seed: int, solvers: Counter[str] | None = None) -> list[str]:
         return [f"{seed}: refused"] if has_rank else []
     best, screened = plain_loss(case), sparse_problem.MOST_COLUMNS
     rounding = 16 * EPSILON * np.abs(case.y * (1 if weights is None else case.weights)).sum()
-    for route in ROUTES:
+    for route in routes:
         sparse_problem.MOST_COLUMNS = -1 if route == "interior-point" else screened
         try:
             fit = problem.solve(case.tau, "cvxpy" if route == "cvxpy" else "auto")
@@ -111,6 +115,10 @@ def faults(seed: int, solvers: Counter[str] | None = None) -> list[str]:
 
 if __name__ == "__main__":
     used = Counter[str]()
-    failures = [fault for seed in range(int(sys.argv[1])) for fault in faults(seed, used)]
+    failures = [
+        fault
+        for seed in range(int(sys.argv[1]))
+        for fault in faults(seed, used, sys.argv[2:] or ROUTES)
+    ]
     print(*failures, dict(used), f"{len(failures)} faults", sep="\n")
     sys.exit(bool(failures))

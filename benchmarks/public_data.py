@@ -4,6 +4,8 @@ python -m benchmarks.public_data FOLDER
 
 FOLDER holds barro.csv (from R's quantreg), the three files of the main benchmark, and nist/ with
 NIST's problems for linear least squares and their exact coefficients in answers.json.
+It also holds wagepan.csv.gz (from R's wooldridge) and
+surplus.csv.gz (from the repository friosavila/mmqreg).
 """
 
 import argparse
@@ -76,6 +78,20 @@ def barro(folder: Path) -> Iterator[Comparison]:
                 yield f"{label}, rank intervals", bounds, r["rank"], AS_R
 
 
+def panels(folder: Path) -> Iterator[Comparison]:
+    """R's losses with dummies, and table 4 of Rios-Avila's article on mmqreg, to its digits."""
+    formula = "lwage ~ married + union + expersq | nr + year"
+    fits = lq.rq(formula, pd.read_csv(folder / "wagepan.csv.gz"), [0.3, 0.5])
+    yield "wagepan", fits.objective, [389.1185036654, 423.7528905716], 1e-12
+    data = pd.read_csv(folder / "surplus.csv.gz")
+    fit, term = lq.mmqr("spl ~ . - year | ctrycd", data, [0.25, 0.5, 0.75]), "polity_gt"
+    found = [*fit.coef.loc[term], fit.location[term], fit.scale[term]]
+    yield "surplus", np.round(found, 3), [0.191, 0.108, 0.031, 0.116, -0.097], 1e-12
+    for se, expected in {"robust": [0.056, 0.046, 0.049], "cluster": [0.073, 0.043, 0.039]}.items():
+        errors = fit.summary(se).table["std_error"].xs(term, level="term")
+        yield f"surplus, {se}", errors.round(3), expected, 1e-12
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -84,7 +100,7 @@ def main() -> int:
     folder = parser.parse_args().folder
     results = {
         name: np.allclose(ours, expected, rtol=tolerance, atol=0.0)
-        for checks in (real_models, nist, barro)
+        for checks in (real_models, nist, barro, panels)
         for name, ours, expected, tolerance in checks(folder)
     }
     wrong = [name for name, right in results.items() if not right]

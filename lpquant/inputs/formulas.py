@@ -19,7 +19,7 @@ def model_of(formula: str, data: Any, lasso: Any = None, **rows: Any) -> Model:
         return SparseModel.of(model)
     if not (model.design and model.design.absorbed):
         return model
-    from lpquant.inputs.absorbed import AbsorbedModel  # Its kernels compile when first imported.
+    from lpquant.inputs.absorbed import AbsorbedModel
 
     return AbsorbedModel.of(model)
 

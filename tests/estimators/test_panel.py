@@ -238,5 +238,6 @@ def test_mmqr_is_two_least_squares_and_a_quantile(data, weights):
     assert np.allclose(fit.coef[0.7], (location.coef + q * scale.coef)[SLOPES])
     assert np.allclose(fit.predict(data)[0.7], location.fitted + q * scale.fitted)
     plain = lq.mmqr(DUMMIES, data, [0.2, 0.7], weights=weights).summary(cluster="id").table
+    assert lq.regression_table(fit).body.shape[1] == 3
     errors = fit.summary().table["std_error"]
     assert np.allclose(errors, plain["std_error"][errors.index])

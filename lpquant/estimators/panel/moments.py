@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from lpquant.errors import CollinearError, InputError
+from lpquant.estimators.mean_fit import least_squares
 from lpquant.estimators.panel import effects as panel
 from lpquant.estimators.panel.jackknife import JackknifeFit
+from lpquant.estimators.panel.mean import PanelMeanFit
 from lpquant.inference.bandwidth import inner_bandwidth
 from lpquant.inference.clusters import Clusters, ClusterSupport
 from lpquant.inference.covariance import Covariance, Variance
@@ -155,8 +157,6 @@ class MomentFit(Fit):
         return panel.by_clusters(variances, method, clusters)
 
     def least_squares(self) -> Any:
-        from lpquant.estimators.mean_fit import least_squares
-
         return least_squares(self.model)
 
     def jackknife(self, time: Any = None) -> JackknifeFit:
@@ -188,6 +188,9 @@ class PanelMomentFit(panel.WithEffects, MomentFit):
 
     def _regressors(self) -> Problem:
         return self.model.within
+
+    def least_squares(self) -> Any:
+        return PanelMeanFit(self.model)
 
     def covariance(self, method: Method, cluster: Any) -> Covariance:
         return panel.named_clusters(self.model, super().covariance(method, cluster), cluster)

@@ -14,6 +14,8 @@ from lpquant.solvers.constants import LARGEST, SMALLEST
 from lpquant.solvers.problem import Problem, not_finite
 from lpquant.solvers.solution import Certificate, Solution
 from lpquant.solvers.sparse.design import SparseDesign
+from lpquant.solvers.sparse.highs import solve_by_highs
+from lpquant.solvers.sparse.interior_point import solve_by_interior_point
 from lpquant.solvers.sparse.least_squares import least_squares, rough_fit, within
 from lpquant.solvers.sparse.normal_equations import NormalEquations
 from lpquant.solvers.sparse.optimum import BALANCE_LIMIT, Optimum, SparseLoss, typical
@@ -158,16 +160,12 @@ class SparseProblem:
         with np.errstate(all="ignore"):  # A step that overflows ends its route.
             if design.q <= MOST_COLUMNS and design.all_in_units:
                 optimum = solve_by_screening(loss, coef, self.free, slopes)
-            if optimum is None:  # These kernels are compiled only if they are needed.
-                from lpquant.solvers.sparse.interior_point import solve_by_interior_point
-
+            if optimum is None:
                 (optimum, coef), name = (
                     solve_by_interior_point(loss, coef, slopes),
                     "interior-point",
                 )
             if optimum is None or solver == "cvxpy":
-                from lpquant.solvers.sparse.highs import solve_by_highs
-
                 optimum = solve_by_highs(loss, coef if optimum is None else optimum.coef, slopes)
                 name = "cvxpy"
         if optimum is None:
