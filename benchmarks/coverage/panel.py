@@ -72,7 +72,12 @@ class Panel:
 
 
 INTERVALS = [
-    *(Panel(100, t, tau, serial) for t in (4, 8, 20) for tau in (0.5, 0.75) for serial in (0, 0.6)),
+    *(
+        Panel(100, t, tau, serial, tuning=(t, tau) == (4, 0.75))
+        for t in (4, 8, 20)
+        for tau in (0.5, 0.75)
+        for serial in (0, 0.6)
+    ),
     Panel(500, 4, 0.75, 0.6, "t3"),
     Panel(200, 2, 0.5),
     Panel(200, 5, 0.9, 0.6),
@@ -88,7 +93,7 @@ INTERVALS = [
 if __name__ == "__main__":
     names = ["rq", "rq jackknife", "mmqr", "mmqr jackknife", "rq shrunk"]
     print("rows", "τ", *names, sep=" | ")
-    for rows, tau in ((t, tau) for tau in (0.75, 0.9) for t in (4, 8, 20, 50)):
+    for rows, tau in [(4, 0.75), (8, 0.75), (20, 0.75), (50, 0.75), (4, 0.9), (8, 0.9)]:
         cases = [Panel(40_000 // rows, rows, tau, spread=1.0, estimator=name) for name in names]
         frames = [cases[0].sample(np.random.default_rng(seed)) for seed in range(10)]
         slopes = [np.mean([case.fit(frame).coef["x"] for frame in frames]) for case in cases]

@@ -35,7 +35,7 @@ PANEL = Family(
     {"robust": "hc1"},
 )
 # The scale of the logistic kernel, as a share of the distance between the quantiles at tau ± h.
-_KERNEL = 0.15
+_KERNEL = 0.22
 # Newton's steps on the smoothed effects are at most this many kernel scales, and end under this.
 _LONGEST_STEP, _SETTLED, _MOST_STEPS = 1.5, 0.02, 30
 # Far rows keep this share of the kernel's weight, so that every effect has some.

@@ -166,8 +166,9 @@ class SparseProblem:
                     "interior-point",
                 )
             if optimum is None or solver == "cvxpy":
-                optimum = solve_by_highs(loss, coef if optimum is None else optimum.coef, slopes)
-                name = "cvxpy"
+                start = coef if optimum is None else optimum.coef
+                if by_highs := solve_by_highs(loss, start, slopes):
+                    optimum, name = by_highs, "cvxpy"
         if optimum is None:
             raise SolverError(
                 "No solution passed the optimality check. Look for extreme values and weights, "
