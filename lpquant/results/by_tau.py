@@ -83,9 +83,14 @@ class ByTau(AtSeveralTaus):
 
     @property
     def residuals(self) -> Any:
-        """The response less the fitted values."""
-        assert self.model.design is not None
-        return self._by_row(self.model.design.y[:, None] - self._fitted(), "residual")
+        """The response less the fitted values; exactly zero for the rows on the fit."""
+        from lpquant.results.crossings import rounding_of
+
+        design = self.model.design
+        assert design is not None
+        residuals = design.y[:, None] - self._fitted()
+        residuals[np.abs(residuals) <= rounding_of(self.predict_rows, design.X, self.coefs)] = 0.0
+        return self._by_row(residuals, "residual")
 
     def _fitted(self) -> Floats:
         X, offset, _ = self.model.encode()
