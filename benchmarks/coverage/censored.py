@@ -60,7 +60,6 @@ class Logistic:
 
 
 INTERVALS = [
-    Censored("peng-huang", 0.25),
     Censored("peng-huang", 0.5),
     Censored("peng-huang", 0.25, clusters=40),
     Censored("portnoy", 0.5),

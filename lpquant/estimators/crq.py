@@ -1,6 +1,7 @@
 """Quantile regression of a censored response."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -11,7 +12,8 @@ from lpquant.design.frames import row_name
 from lpquant.design.sample import quantities
 from lpquant.design.terms import expand
 from lpquant.errors import FormulaError, InputError
-from lpquant.inference.methods import REFITS, check_choice, name_taus
+from lpquant.inference.covariance import Covariance
+from lpquant.inference.methods import REFITS, Method, check_choice, name_taus
 from lpquant.inputs.arrays import as_floats, as_taus, is_single
 from lpquant.inputs.misplaced import explains_misplaced
 from lpquant.inputs.model import Model
@@ -29,6 +31,8 @@ _METHODS = {"Surv": ("peng-huang", "portnoy"), "Curv": ("powell",)}
 _MOST_LEVELS = 100_000
 # Peng and Huang's first level stands for zero. Up to here, or one step, that is within the grid.
 _NEAR_ZERO = 0.01
+# Over √n, the step of the bootstrap's grid: a fifth of the sampling error of the median's level.
+_STEP_OF_DRAWS = 0.1
 
 
 @explains_misplaced
@@ -56,8 +60,8 @@ def crq(
         The first, the default, and the second are for ``Surv``. The third is for ``Curv``.
     grid : sequence of float, optional
         For ``Surv``: the increasing levels to walk through, counted from the uncensored end.
-        The default has steps of 0.001, and smaller ones above 2,500 rows.
-    weights, subset
+        The default has steps of 0.001 or less.
+    weights, subset, frequencies, time, unit, step
         As in `rq`.
 
     Returns
@@ -128,6 +132,12 @@ class CensoredFit(ByTau):
     def _mirrored(self, taus: Any) -> Floats:
         return np.array(taus) if self._sign > 0.0 else 1.0 - np.array(taus)
 
+    def _count(self, censored: np.ndarray) -> int:
+        if censored.all():
+            raise InputError("Every row is censored, so no quantile is identified.")
+        repeats = self.model.frequencies
+        return int(censored.sum() if repeats is None else repeats[censored].sum())
+
     def _describe(self, side: str) -> str:
         share = self.censored / self.nobs
         return f"Censored from the {side}: {self.censored:,} rows ({share:.0%})"
@@ -160,11 +170,9 @@ class SurvivalFit(CensoredFit):
         grid: Any,
     ) -> None:
         super().__init__(model, taus, several, mirrored=side == "left")
-        if not events.any():
-            raise InputError("Every row is censored, so no quantile is identified.")
         self.label = f"Censored quantile regression ({method.title()})"
         self.method, self._side, self._events = method, side, events
-        self.censored, levels = int((~events).sum()), self._mirrored(taus)
+        self.censored, levels = self._count(~events), self._mirrored(taus)
         self.grid = default_grid(model.nobs) if grid is None else _checked_grid(grid)
         if levels.min() < self.grid[0] - ROUNDING or levels.max() > self.grid[-1] + ROUNDING:
             low, high = sorted(self._mirrored(self.grid[[0, -1]]))
@@ -178,6 +186,15 @@ class SurvivalFit(CensoredFit):
     def refit(self, weights: Floats) -> Floats:
         levels = self._mirrored(self.taus)
         return self._sign * self._walk(weights, levels.max()).at(levels) + 0.0
+
+    def covariance(self, method: Method, cluster: Any) -> Covariance:
+        """A coarser grid shifts all draws alike, which leaves their spread as it is."""
+        twin, levels = copy(self), self._mirrored(self.taus)
+        stride = int(_STEP_OF_DRAWS / np.sqrt(self.nobs) / np.diff(self.grid).max())
+        coarse = self.grid[stride - 1 :: stride] if stride > 1 else self.grid
+        if coarse.size > 1 and 10.0 * coarse[0] <= min(levels.min(), coarse[-1] - levels.max()):
+            twin.grid = coarse
+        return CensoredFit.covariance(twin, method, cluster)
 
     @cached_property
     @one_blas_thread
@@ -251,13 +268,11 @@ class PowellFit(CensoredFit):
                 f"{y[wrong][0]:.12g} against {points[wrong][0]:.12g}. Check the point, or write "
                 f'ctype = "{other}" if the response is censored from that side.'
             )
-        self._heights = model.column(heights, "The censoring point")
-        if (censored := int((self._heights == 0.0).sum())) == model.nobs:
-            raise InputError("Every row is censored, so no quantile is identified.")
+        self._heights = model.without_weightless(heights)
+        self.censored = self._count(self._heights == 0.0)
         problem = self._rows, self._sign * model.y, self._heights, model.problem.row_weights
         self._minima = [fit_powell(*problem, level) for level in self._mirrored(taus)]
         self.coefs = self._sign * np.array([own.coef for own in self._minima]) + 0.0
-        self.censored = censored
 
     def refit(self, weights: Floats) -> Floats:
         problem = self._rows, self._sign * self.model.y, self._heights, weights

@@ -51,7 +51,7 @@ def nlrq(
         The least and the greatest value of some parameters, as in ``{"b": (0, None)}``.
     response : str, optional
         For a function, the column to fit. The default is "y".
-    weights, subset
+    weights, subset, frequencies, time, unit, step
         As in `rq`.
 
     Returns
@@ -80,8 +80,8 @@ def nlrq(
     model = Model.from_formula(curve.design_formula, data, **rows)
     model.problem = Observations(model.X, model.y, model.weights, model.names)
     model.names, model.stated = curve.parameters, curve.stated
-    if model.nobs < len(curve.parameters):
-        raise InputError(f"Too few rows: {model.nobs:,} for {len(curve.parameters)} parameters.")
+    if len(model.y) < len(curve.parameters):
+        raise InputError(f"Too few rows: {len(model.y):,} for {len(curve.parameters)} parameters.")
 
     lower, upper = _bounds(bounds, curve.parameters)
     for name, least, most in zip(curve.parameters, lower, upper, strict=True):

@@ -30,11 +30,10 @@ _SLOW = 10**6
 
 
 class Walk(NamedTuple):
-    """The coefficients at the levels that were identified, and whether the next level was not."""
+    """The coefficients at the levels that were identified."""
 
     levels: Floats
     coefs: Floats
-    ended: bool
 
     def at(self, taus: Sequence[float] | Floats) -> Floats:
         """A row for each tau: linear between the levels, as in R, and NaN beyond the last."""
@@ -45,8 +44,11 @@ class Walk(NamedTuple):
 
 
 def default_grid(rows: int) -> Floats:
-    """Even steps that are small beside the sampling error of a level, √(τ(1 − τ) / n)."""
-    steps = 1000 * math.ceil(math.sqrt(rows) / 50)
+    """Even steps that are small beside the sampling error of a level, √(τ(1 − τ) / n).
+
+    With few rows the planes jump far, and more steps, which cost little, make it rare to miss one.
+    """
+    steps = 1000 * max(math.ceil(math.sqrt(rows) / 50), min(3000 // rows, 5))
     return np.arange(1, steps) / steps
 
 
@@ -92,7 +94,7 @@ def walk_grid(
     if portnoy:
         count = _before_extrapolating(rows.X, y, lines[1] > 0.0, lines[2] > 0.0, coefs[:count])
     coefs = rows.conditioner.from_straightened(coefs[:count])
-    return Walk(levels[:count], coefs, count < len(levels))
+    return Walk(levels[:count], coefs)
 
 
 def _before_extrapolating(
