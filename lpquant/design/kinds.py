@@ -40,7 +40,8 @@ class Kind:
         if isinstance(value, Factor):
             dated = len(value.levels) > 0 and all(map(_DATE_TEXT.match, value.levels))
             return cls("dates as text" if dated else "text")
-        timed = column.dtype.kind == "m" or pd.api.types.infer_dtype(column) == "timedelta"
+        kind = column.dtype.kind
+        timed = kind == "m" or (kind == "O" and pd.api.types.infer_dtype(column) == "timedelta")
         return cls("durations" if timed else "numbers")
 
     def read(self, column: pd.Series, name: str) -> Value:

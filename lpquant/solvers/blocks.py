@@ -53,18 +53,15 @@ class ArrayRows:
         if X.size < 2 * _FEWEST_CELLS:
             self.blocks = [Block(X, y, w, 0)]
             return
-        count = 2 * max(
-            min(X.size // _FEWEST_CELLS, _USUAL_BLOCKS) // 2, X.size // _MOST_CELLS // 2
-        )
-        size = -(-len(y) // count)
+        count = max(min(X.size // _FEWEST_CELLS, _USUAL_BLOCKS), X.size // _MOST_CELLS)
+        size = -(-len(y) // (count - count % 2))
         self.blocks = [
             Block(X[i : i + size], y[i : i + size], w[i : i + size], i)
             for i in range(0, len(y), size)
         ]
 
     def map(self, task: Callable[[Block], Result]) -> list[Result]:
-        blocks = self.blocks
-        return [task(blocks[0])] if len(blocks) == 1 else map_in_threads(task, blocks)
+        return map_in_threads(task, self.blocks)
 
 
 def times(matrix: Floats, vector: Floats) -> Floats:

@@ -38,15 +38,11 @@ class LeastSquaresSolution:
 
     def residuals(self, problem: Problem) -> Floats:
         """y − Xβ for the problem's rows."""
-        return np.concatenate(problem.rows.map(self.block_residuals))
-
-    def block_residuals(self, block: Block) -> Floats:
-        """y − Xβ for one block of rows."""
-        return residuals_of(block, self.coef)
+        return np.concatenate(problem.rows.map(partial(residuals_of, coef=self.coef)))
 
     def squared_loss(self, problem: Problem) -> float:
         """Σ w·(y − xᵀβ)²."""
-        return sum(problem.rows.map(lambda block: _total(self.block_residuals(block) ** 2, block)))
+        return sum(problem.rows.map(lambda rows: _total(residuals_of(rows, self.coef) ** 2, rows)))
 
 
 def total_squares(problem: Problem, centred: bool) -> float:

@@ -122,9 +122,9 @@ class Observations:
 
     def _survey(self) -> tuple[Floats, int, float, float, float, Block | None]:
         """The first pass: the sums, the number of rows, their weights, and the probe."""
+        if isinstance(self.rows, ArrayRows) and len(self.rows.blocks) == 1:
+            return _survey_block(self._sum_block, False, self.rows.blocks[0])
         parts = self.rows.map(partial(_survey_block, self._sum_block, not self.in_memory))
-        if len(parts) == 1:
-            return parts[0]
         sums, counts, weights, lightest, heaviest, probes = zip(*parts, strict=True)
         probe = None
         if not self.in_memory:

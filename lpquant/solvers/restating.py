@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 from lpquant.runtime.floats import ABSENT, EPSILON, ROUNDING, Floats, Indices, power_of_two
-from lpquant.solvers.blocks import Block, residuals_of
+from lpquant.solvers.blocks import Block, residuals_of, times
 from lpquant.solvers.constants import FAR, LIGHT
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
@@ -40,7 +40,7 @@ def is_far(problem: Problem, solution: Solution) -> bool:
         return False
     probe = problem.probe
     sizes = np.abs(solution.residuals_in(probe))
-    terms = np.abs(probe.y) + np.einsum("ij,j->i", np.abs(probe.X), np.abs(solution.coef))
+    terms = np.abs(probe.y) + times(np.abs(probe.X), np.abs(solution.coef))
     if (clear := sizes > ROUNDING * terms).any():
         sizes = sizes[clear]
     elif 2 * np.count_nonzero(sizes > _DATA_ROUNDING * terms) < sizes.size:
@@ -51,7 +51,7 @@ def is_far(problem: Problem, solution: Solution) -> bool:
 
 def less_plane(problem: Problem, origin: Floats) -> Problem:
     """The problem of y − X·origin, whose optima are those of y less `origin`."""
-    rest = problem.changed(partial(_less_plane, origin))
+    rest = problem.changed(lambda block: replace(block, y=residuals_of(block, origin)))
     rest.start = np.zeros(problem.p)
     if (extra := problem.extra) is not None:
         rest.extra = extra._replace(y=residuals_of(Block(extra.X, extra.y), origin))
@@ -117,10 +117,6 @@ def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     total = a + b
     part = total - a
     return total, (a - (total - part)) + (b - part)
-
-
-def _less_plane(origin: Floats, block: Block) -> Block:
-    return replace(block, y=residuals_of(block, origin))
 
 
 def _scales(weights: Floats, heaviest: float) -> Floats:

@@ -36,7 +36,7 @@ class StoredRows(ABC):
         """Answer all the queries in one pass."""
 
     def map(self, task: Callable[[Block], Result]) -> list[Result]:
-        return self.ask([Query(partial(_listed, task), chained, shrinks=False)])[0]
+        return self.ask([Query(lambda block: [task(block)], chained, shrinks=False)])[0]
 
     def ask(self, queries: Sequence[Query]) -> list[Any]:
         """`answer`, in a pass that is shared with the other jobs if this thread runs one."""
@@ -131,10 +131,6 @@ def _together(
                 message[1].cancel()
         pool.shutdown()
     return [result.result() for result in results]
-
-
-def _listed(task: Callable[[Block], Result], block: Block) -> list[Result]:
-    return [task(block)]
 
 
 def chained(lists: list[list[Result]]) -> list[Result]:

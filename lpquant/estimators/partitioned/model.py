@@ -70,8 +70,10 @@ class PartitionedModel(Model):
         self.rows.sample, self.rows.drawn = if_typical(self.rows.drawn or [], self.problem), []
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out Dask's graph, which may hold all columns of the data."""
-        return vars(self) | {"_frames": None}
+        """Leave out Dask's graph, which may hold all columns of the data, and the probe's rows."""
+        problem = copy(self.problem)
+        problem._probe = None
+        return vars(self) | {"_frames": None, "_problem": problem}
 
     @property
     def data(self) -> Any:

@@ -94,14 +94,10 @@ class Batch:
             Zeros by member, tau and row, to be filled with the duals in [w(τ − 1), wτ].
         """
         count = max((len(own) for own in (spans, weights, y, linear) if own is not None), default=1)
-        members = _Members(
-            _lines(y, self.y),
-            _lines(weights, self.weights),
-            _lines(linear, np.zeros(self.X.shape[1])),
-            np.full((count, 2), [0, len(self.y)])
-            if spans is None
-            else np.array(spans, np.int64, order="C"),
-        )
+        rows = np.full((count, 2), [0, len(self.y)]) if spans is None else spans
+        own = _lines(y, self.y), _lines(weights, self.weights)
+        no_term = np.zeros(self.X.shape[1])
+        members = _Members(*own, _lines(linear, no_term), np.array(rows, np.int64, order="C"))
         # The kernel does not check its bounds.
         assert 0 <= members.spans.min(initial=0) <= members.spans.max(initial=0) <= len(self.y)
         assert {members.y.shape[1], members.weights.shape[1] or len(self.y)} == {len(self.y)}

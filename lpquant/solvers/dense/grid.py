@@ -11,6 +11,7 @@ from lpquant.runtime.floats import Floats
 from lpquant.runtime.threads import map_in_threads
 from lpquant.solvers.dense import pipeline
 from lpquant.solvers.dense.screening import draw_sample, fits_at_once, is_worth_screening
+from lpquant.solvers.dense.working_set import Stalled
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.sharing import in_step
 
@@ -32,8 +33,8 @@ def fit_each(
     # Fitted values come free with the last check, and are kept while they are smaller than X.
     keep_fitted = problem.in_memory and len(taus) <= problem.p
     if len(taus) == 1 and starts is None:
-        return [pipeline.fit(problem, solver, sample, keep_fitted, taus[0])]
-    fit = partial(pipeline.fit, problem, solver, sample, keep_fitted)
+        return [_attempt(problem, solver, sample, keep_fitted, taus[0])]
+    fit = partial(_attempt, problem, solver, sample, keep_fitted)
     if not problem.in_memory:
         return in_step(problem.rows, fit, taus, fits_at_once(problem))
     # Starts are in the original columns, so they are of no use for straightened ones.
@@ -48,6 +49,13 @@ def fit_each(
     threaded = problem.n * problem.p in _CELLS_FOR_THREADS
     lower, upper = map_in_threads(outward, halves) if threaded else map(outward, halves)
     return list(map((lower | upper).get, taus))
+
+
+def _attempt(*arguments: Any) -> Any:
+    try:
+        return pipeline.fit(*arguments)
+    except Stalled as stalled:
+        return stalled
 
 
 def _outward(fit: Callable[..., Any], taus: Sequence[float]) -> dict[float, Any]:

@@ -37,41 +37,25 @@ def fit(
     tau: float,
     start: Floats | None = None,
     step: float = 1.0,
-) -> Solution | Stalled:
-    """The certified optimum. `start` is from a tau `step` away; with no `sample`, all rows stay."""
-    try:
-        if sample is None:
-            return _on_all_rows(problem, tau, solver, start, step < _CLOSE_STEP, keep_fitted)
-        fitted = np.empty(problem.n) if keep_fitted else ABSENT
-        return _on_fewer_rows(problem, tau, solver, sample, start, step, fitted)
-    except Stalled as stalled:
-        return stalled
-
-
-def _on_fewer_rows(
-    problem: Problem,
-    tau: float,
-    solver: str,
-    sample: Subset,
-    start: Floats | None,
-    step: float,
-    fitted: Floats,
 ) -> Solution:
-    """Each failure doubles the share that is kept, so the loop ends at last with all the rows."""
+    """The certified optimum. `start` is from a tau `step` away; without a `sample`, all rows stay.
+
+    Each failure doubles the share that is kept, so the loop ends at the latest with all the rows.
+    """
+    if sample is None:
+        return _on_all_rows(problem, tau, solver, start, step < _CLOSE_STEP, keep_fitted)
+
     # 2. Guess: the start if it is close, or else the fit to a sample.
     share = screening.share_to_keep(problem, tau)
-    if (
-        start is not None
-        and (share_from_start := screening.share_after_step(problem, step)) < share
-    ):
-        best, share = start, share_from_start
+    if start is not None and (from_start := screening.share_after_step(problem, step)) < share:
+        best, share = start, from_start
     else:
         working = WorkingSet(problem, sample, tau, problem.start if start is None else start)
         with suppress(Stalled):  # A guess needs no certificate.
             working.solve(close=False)
         best = working.coef
 
-    least = math.inf
+    fitted, least = np.empty(problem.n) if keep_fitted else ABSENT, math.inf
     while True:
         # 3. Screen: keep the rows near the best plane so far.
         radius, next_share = screening.radius_holding(problem, sample, best, share), 2.0 * share

@@ -78,10 +78,7 @@ def solve_process(problem: Problem) -> Process:
     rises = np.diff(knots) * residual_sums
     down, up = -np.cumsum(rises[: len(below)][::-1]), np.cumsum(rises[len(below) :])
     objective = np.maximum(median.loss + np.concatenate([down[::-1], [0.0], up]), 0.0)
-    objective[0], objective[-1] = (
-        _end_loss(problem, coef[0], 0.0),
-        _end_loss(problem, coef[-1], 1.0),
-    )
+    objective[[0, -1]] = _end_loss(problem, coef[0], 0.0), _end_loss(problem, coef[-1], 1.0)
 
     kept = np.flatnonzero(np.diff(knots) > _SAME_TAU)
     same = np.isclose(coef[kept[1:]], coef[kept[:-1]], rtol=ROUNDING, atol=0.0).all(axis=1)

@@ -94,22 +94,15 @@ class Extended:
         # A coefficient that is nothing to the data may still be needed by a constraint.
         needed = self.constraints.R[self.constraints.broken_by(coef)].any(axis=0)
         coef = np.where(needed, solution.coef, coef)
-        return solution._replace(
-            coef=coef,
-            extra_residuals=residuals,
-            extra_duals=solution.extra_duals[count:],
-        )
+        duals = solution.extra_duals[count:]
+        return solution._replace(coef=coef, extra_residuals=residuals, extra_duals=duals)
 
     def _columns(self, chosen: np.ndarray) -> "Extended":
         if chosen.all():
             return self
         constraints = self.constraints._replace(R=self.constraints.R[:, chosen])
-        return replace(
-            self,
-            data=self.data.columns(chosen),
-            penalty=self.penalty[chosen],
-            constraints=constraints,
-        )
+        data, penalty = self.data.columns(chosen), self.penalty[chosen]
+        return replace(self, data=data, penalty=penalty, constraints=constraints)
 
     def _solve(self, tau: float, solver: str, start: Floats | None) -> Solution:
         return self.with_rescaling(lambda own: own._enforce(tau, solver, start))

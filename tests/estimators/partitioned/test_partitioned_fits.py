@@ -1,5 +1,6 @@
 """The fit in memory, which other tests hold against R, is the reference throughout."""
 
+import pickle
 import threading
 
 import dask.dataframe as dd
@@ -77,6 +78,12 @@ def test_a_plain_fit_reads_twice_and_a_rare_level_is_sought_out(table, store):
     fit = lq.rq(formula, store.frame)
     assert fit.model.rows.sample is None
     assert_series_equal(fit.coef, lq.rq(formula, table).coef, rtol=1e-10)
+
+
+def test_a_pickle_holds_no_row(table, store):
+    stored = pickle.dumps(lq.rq("y ~ x", store.frame))
+    found = [value for value in table["y"].dropna().to_numpy() if value.tobytes() in stored]
+    assert len(found) <= 1  # The size of the plane's rounding is that of one response.
 
 
 def test_values_for_each_row_are_lazy(table, store):
