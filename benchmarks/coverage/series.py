@@ -1,6 +1,6 @@
 """Time series, stratified surveys and two-way clusters. The watched term is x."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,6 @@ class Series:
     rho: float
     overlap: int = 0
     risk: bool = False
-    tuning: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
         errors = f"{self.overlap} steps overlap" if self.overlap else "AR(1) errors"
@@ -136,8 +135,8 @@ class HitRate:
 
 
 INTERVALS = [
-    Series(100, 0.25, 0.5, tuning=True),
-    Series(300, 0.9, 0.8, tuning=True),
+    Series(100, 0.25, 0.5),
+    Series(300, 0.9, 0.8),
     *(Series(500, tau, 0.7) for tau in (0.5, 0.1)),
     *(Series(200, tau, 0.8, overlap=4) for tau in (0.5, 0.1, 0.05)),
     Series(200, 0.1, 0.9, overlap=4, risk=True),

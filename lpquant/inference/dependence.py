@@ -19,7 +19,8 @@ from lpquant.inference.sums import NEGLIGIBLE
 from lpquant.runtime.floats import Floats, Indices
 
 # T times make this many times T^⅔ blocks: the rate at which the errors of a test from too short
-# blocks and from too few are balanced. The coverage study's tuning designs set the constant.
+# blocks and from too few are balanced. The constant gives 10 blocks of 200 times, each long
+# enough for forecasts that overlap by four.
 _BLOCKS = 0.3
 # The rule for the bandwidth grows without end as the autocorrelation nears 1.
 _MOST_CORRELATION = 0.97

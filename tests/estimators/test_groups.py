@@ -144,7 +144,7 @@ def test_the_dot_leaves_out_the_groups_and_arrays_follow_their_rows():
     ("formula", "options", "message"),
     [
         ("y ~ xx", {}, "no column 'xx'"),
-        ("y ~ lag(x)", {}, "not among the functions"),
+        ("y ~ cumsum(x)", {}, "not among the functions"),
         ("y ~", {}, "ends too soon"),
         ("kind ~ x", {}, "must be numbers"),
         ("y ~ x", {"by": "gg"}, "no column 'gg'"),
