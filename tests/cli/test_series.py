@@ -26,7 +26,7 @@ DATA["date"] = pd.date_range("2000-01-01", periods=len(DATA), freq="QS")
     ],
 )
 def test_options_mean_what_they_do_in_python(run, tmp_path, formula, typed, rows, errors):
-    DATA.to_csv(path := tmp_path / "data.csv", index=False)
-    printed = run("fit", str(path), formula, *typed.split(), "--format", "csv").out
+    DATA.to_csv(tmp_path / "data.csv", index=False)
+    printed = run(f"fit data.csv {formula!r} {typed} --format csv").out
     expected = lq.rq(formula, DATA, **rows).summary(**errors).table["std_error"]
     assert_allclose(pd.read_csv(io.StringIO(printed))["std_error"], expected)
