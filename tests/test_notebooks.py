@@ -8,6 +8,7 @@ from nbclient import NotebookClient
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 # What each notebook must print: the closed form's slope, and R's slopes at tau = 0.9 and 0.5.
 SHOWN = {"1_least_squares": "0.6227602344112", "2_check_loss": "1.96573721", "3_engel": "0.560181"}
+SHOWN["4_growth_chart"] = "18.1 kg at age 4 is near centile"
 
 
 def outputs(notebook):

@@ -126,7 +126,7 @@ class SmoothFit(_Smooth, QuantileFit):
     >>> import lpquant as lq
     >>> fit = lq.rq("foodexp ~ qss(income, lambda = 500)", lq.datasets.engel())
     >>> round(fit.penalized_objective, 4), fit.edf
-    (8380.0, 4)
+    (8212.3128, 6)
     """
 
     saved_as = "curves"

@@ -1,6 +1,6 @@
 """The covariance of a fit with penalised curves.
 
-Each L1 penalty is replaced by the quadratic one S that leaves its curve the same degrees of
+Each L1 penalty is replaced by the quadratic one S that leaves its curve a few more degrees of
 freedom. With H = Σ w·f·bbᵀ + S, the covariance is H⁻¹(the scores' variance + S')H⁻¹. The prior's
 share S' stands for the bias of smoothing, so that bands hold their level on average along a curve.
 """
@@ -29,6 +29,8 @@ _SCALE_DF = 0.9
 # Residuals under this share of their median size count as that large, so that a logarithm exists.
 _SMALL = 0.2
 _FEWEST_ROWS = 10
+# Errors are those of a curve this much freer, since λ and the knots were picked from the data.
+_FREER = 1.6
 _ROUGH = "the curves have too many degrees of freedom for the rows. Raise lambda"
 
 
@@ -110,7 +112,7 @@ def _factor(
         raise NotEstimable(_ROUGH)
     density = _densities(design, tau, residuals, df)
     unit = density.mean()
-    inverse, root = design.smoother(weights * density / unit, dfs)
+    inverse, root = design.smoother(weights * density / unit, [_FREER * own + 1 for own in dfs])
     B, spread = design.B[:, design.kept], tau * (1.0 - tau)
     if clusters:
         scores = weights * (tau - (residuals < 0.0) - tau * (residuals == 0.0))

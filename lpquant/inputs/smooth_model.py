@@ -11,7 +11,7 @@ from lpquant.design.smooths import Smooth
 from lpquant.design.spec import Spec
 from lpquant.errors import CollinearError, InputError
 from lpquant.inputs.model import Model
-from lpquant.runtime.floats import Floats, power_of_two
+from lpquant.runtime.floats import ROUNDING, Floats, power_of_two
 from lpquant.solvers.problem import Observations, Problem
 from lpquant.solvers.smooth.additive import Additive
 from lpquant.solvers.smooth.curves import Cubic, Curve, Lines, Shape
@@ -78,6 +78,12 @@ class Splines:
             at = np.tile(rows, len(values)), np.add.outer(np.arange(len(values)), first).ravel()
             parts.append(sparse.csr_array((values.ravel(), at), (len(X), own.stop - own.start)))
         return sparse.hstack(parts, "csr")
+
+    def rounding(self, X: Floats, coefs: Floats) -> Floats:
+        """A curve's heights are sums of its rises, so each has the rounding of the largest."""
+        sizes = np.abs(coefs)
+        curves = sum(sizes[:, own].max(axis=1) for own in self.columns)
+        return ROUNDING * (np.abs(X[:, self.linear]) @ sizes[:, : len(self.linear)].T + curves)
 
     def __call__(self, X: Floats, coefs: Floats) -> Floats:
         values, curves = self.matrix(X) @ coefs.T, np.zeros(len(X), int)

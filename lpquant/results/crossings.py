@@ -62,7 +62,9 @@ def crossing_sentence(count: int, rows: int) -> list[str]:
 
 
 def rounding_of(predict: PredictRows, X: Floats, coefs: Floats) -> Floats:
-    """The rounding in each prediction. Only that of a plane can be bounded from its terms."""
+    """The rounding in each prediction. A plane's is bounded from its terms; curves give theirs."""
+    if hasattr(predict, "rounding"):
+        return predict.rounding(X, coefs)
     if predict is Estimate.predict_rows:
         X, coefs = np.abs(X), np.abs(coefs)
     return ROUNDING * np.abs(predict(X, coefs))

@@ -78,7 +78,7 @@ class JointProgram:
                 joint, reached = found
                 wrong = ~near & (np.sign(self._residuals(reached)) != np.sign(residuals))
                 if not wrong.any():
-                    return self._split(joint, taus, near, reached)
+                    return self.split(joint, taus, near, reached)
                 if np.count_nonzero(wrong) <= np.count_nonzero(near):
                     near, planes = near | wrong, reached
                     continue
@@ -166,7 +166,7 @@ class JointProgram:
             solved = working.settle((solve_with_highs if self.whole else simplex)(working.program))
         return working if solved else None
 
-    def _split(
+    def split(
         self, joint: Solution, taus: Floats, near: np.ndarray, planes: Floats
     ) -> list[Solution]:
         """Each quantile's part of the joint solution."""

@@ -21,17 +21,19 @@ from lpquant.runtime.limits import has_room_for
 from lpquant.runtime.progress import pulse
 from lpquant.solvers.dense.highs import MOST_ROWS_FOR_WHOLE_LP
 from lpquant.solvers.dense.screening import draw_sample, sample_size
-from lpquant.solvers.extensions.joint import MOST_JOINT_COLUMNS, WORK_ARRAYS, JointProgram
+from lpquant.solvers.extensions.joint import WORK_ARRAYS, JointProgram
 from lpquant.solvers.extensions.separate import Extended
-from lpquant.solvers.problem import Observations, Problem
+from lpquant.solvers.problem import Observations
 from lpquant.solvers.restating import moved, near_zero
 from lpquant.solvers.solution import Solution
 
 # With this many times the rows of a sample, a joint fit to the sample is worth having as a start.
 _WORTH_SAMPLING = 15
-# From this many quantiles on, the joint program is sparse enough for HiGHS to find a start.
-# With many rows that takes more quantiles, since HiGHS moves the rows across one at a time.
+# From this many quantiles on, the joint program is solved as a sparse one. With many rows that
+# takes more quantiles, since fewer of them cross.
 _LONG_RUN = 15
+# Up to here the dense program then settles the last digits, at a cost that grows as their cube.
+_MOST_DENSE_COLUMNS = 400
 # cvxpy is given the whole joint program up to this many rows over all quantiles: a few seconds.
 _MOST_WHOLE_ROWS = 6_000
 
@@ -59,10 +61,17 @@ def _jointly(
         return joint.solve(separate, [np.unique(data.X, axis=0)] * (count - 1), solver, close=False)
     order = _Order(data.X, joint.norms, separate)
     plain = not (extended.penalty.any() or extended.constraints.r.size)
-    long = max(_LONG_RUN, np.sqrt(data.n) / 12) <= count <= MOST_JOINT_COLUMNS / data.p
+    long = count >= max(_LONG_RUN, np.sqrt(data.n) / 12)
     guessed = (
-        plain and long and has_room_for(8 * WORK_ARRAYS * count * data.n) and order.guess(data)
+        plain and long and has_room_for(32 * WORK_ARRAYS * count * data.n) and order.guess(joint)
     )
+    if (
+        guessed
+        and count * data.p > _MOST_DENSE_COLUMNS
+        and solver != "cvxpy"
+        and order.is_ordered()
+    ):
+        return order.solutions
     if not guessed and data.n > _WORTH_SAMPLING * sample_size(data):
         X, y, weights, _ = draw_sample(extended.problem)
         with suppress(CollinearError, SolverError):  # The sample only saves time.
@@ -79,17 +88,21 @@ class _Order:
         self.X, self.norms, self.solutions = X, norms, list(separate)
         self.rows = [np.empty(0, np.int64) for _ in separate[1:]]
 
-    def guess(self, problem: Problem) -> bool:
-        """Start from HiGHS's guess at the joint optimum, if it finds one."""
-        from lpquant.solvers.extensions.sparse_guess import guess_order
+    def guess(self, joint: JointProgram) -> bool:
+        """Start from the optimum of the sparse program, unless rounding defeats it."""
+        from lpquant.solvers.extensions.long_run import solve_run
 
-        if (found := guess_order(problem, self.solutions)) is None:
+        try:
+            solutions, self.rows = solve_run(joint, self.solutions)
+        except SolverError:
             return False
-        coefs, self.rows = found
         for first, last in _linked_runs(self.rows):
-            for k in range(first, last + 1) if first < last else ():
-                self.solutions[k] = self.solutions[k]._replace(coef=coefs[k])
+            if first < last:
+                self.solutions[first : last + 1] = solutions[first : last + 1]
         return True
+
+    def is_ordered(self) -> bool:
+        return not any(_crossed(self.X, a.coef, b.coef).size for a, b in pairwise(self.solutions))
 
     def settle(self, joint: JointProgram, solver: str, close: bool = False) -> None:
         """Solve and add constraints in turn, until no quantiles cross.

@@ -19,7 +19,7 @@ from lpquant.solvers.constants import IMBALANCE_LIMIT
 from lpquant.solvers.loss import Loss
 from lpquant.solvers.solution import Certificate, Solution
 from lpquant.solvers.sparse import interior_kernels as kernels
-from lpquant.solvers.sparse.interior_point import _lengths, _on_central_path
+from lpquant.solvers.sparse.interior_point import on_central_path, step_lengths
 from lpquant.solvers.sparse.optimum import typical
 
 # For weights W, the function that takes v to the δ with XᵀWXδ = Xᵀv, and to Xδ.
@@ -39,39 +39,54 @@ _OPTIONS = {
 }
 _TYPICAL = 100.0
 # Ties pass rounding on from row to row, so a residual may hold this many times its own.
-_INHERITED = 64.0
+INHERITED = 64.0
+# An objective near zero is judged beside this share of the response's size.
+_LEAST_SHARE = 1e-3
 
 
 def follow_path(
     loss: Loss, newton: Newton, coef: Floats, residuals: Floats
 ) -> tuple[Floats, Floats]:
     """Nearly optimal coefficients, and how firmly each row lies on their plane. `X` is not read."""
-    n, widths = residuals.size, loss.upper - loss.lower
-    point, total = _on_central_path(residuals, widths, typical(residuals) or 1.0), 2 * widths.sum()
+    # A constraint's vast cost would set its dual far too high. So the path is centred as if no
+    # cost were above the usual, and starts with an `excess` in u − v that the steps remove.
+    n, usual, mu = (
+        residuals.size,
+        float(np.quantile(loss.upper - loss.lower, 0.45)),
+        typical(residuals) or 1.0,
+    )
+    lower, upper = np.maximum(loss.lower, -usual), np.minimum(loss.upper, usual)
+    widths = upper - lower
+    u, v, s, t = point = on_central_path(residuals, widths, mu)
+    point[2:] += [lower - loss.lower, loss.upper - upper]
+    point[:2] = mu * widths / t, mu * widths / s
     weights, rhs, step, targets = np.empty(n), np.empty(n), np.empty((5, n)), np.empty((2, n))
-    enough, firmness = _GAP * n * typical(residuals) * typical(widths), -np.abs(residuals)
+    excess, total, firmness = u - v - residuals, 2.0 * widths.sum(), -np.abs(residuals)
     for _ in range(_MOST_STEPS):
         pulse()
-        gap = kernels.predictor(point, loss.lower, weights, rhs)
-        if not gap < np.inf:
+        if not (gap := kernels.predictor(point, loss.lower, weights, rhs)) < np.inf:
             break
         firmness = weights.copy()
-        if gap <= enough:
+        if gap <= _GAP * mu * total:
             break
         try:
             solve, targets[:] = newton(weights), 0.0
         except (np.linalg.LinAlgError, RuntimeError, ValueError):  # Rounding has taken over.
             break
-        kernels.direction(point, weights, solve(rhs)[1], targets, step)
-        shrunk = kernels.gap_after(point, step, *_lengths(step, 1.0)) / gap
-        kernels.corrector(point, step, min(shrunk, 1.0) ** 3 * gap / total, weights, targets, rhs)
+        rhs -= weights * excess
+        kernels.direction(point, weights, solve(rhs)[1] + excess, targets, step)
+        shrunk = kernels.gap_after(point, step, *step_lengths(step, 1.0)) / gap
+        kernels.corrector(point, step, 0.0, weights, targets, rhs)
+        aims = min(shrunk, 1.0) ** 3 * gap / total * widths / point[:1:-1]
+        targets += aims
+        rhs += weights * (aims[1] - aims[0])
         move, change = solve(rhs)
         if not np.isfinite(move).all():
             break
-        kernels.direction(point, weights, change, targets, step)
-        primal, dual = _lengths(step, _SHARE_OF_STEP)
+        kernels.direction(point, weights, change + excess, targets, step)
+        primal, dual = step_lengths(step, _SHARE_OF_STEP)
         kernels.advance(point, step, primal, dual)
-        coef = coef + primal * move
+        coef, excess = coef + primal * move, (1.0 - primal) * excess
     return coef, firmness
 
 
@@ -117,17 +132,21 @@ def minimize_sparse(loss: Loss, start: Floats, firmness: Floats | None = None) -
         duals[basis] -= factor.solve(duals @ X + linear, "T")[: basis.size]
     residuals, duals = _residuals(scaled, coef), np.clip(duals, scaled.lower, scaled.upper)
     residuals[basis], objective = 0.0, float(scaled.of_rows(residuals).sum())
-    gap = (scaled.of_rows(residuals) - duals * residuals).sum()
-    reach = np.abs(duals) @ abs(X) + np.abs(linear) + typical(scaled.upper - scaled.lower)
-    imbalance = max((np.abs(duals @ X + linear) / reach).max(), gap / objective if gap else 0.0)
+    # What was taken for rounding must cost no more than that, even in a costly row.
+    ignored = np.abs(scaled.y - X @ coef - residuals) @ np.abs(duals)
+    usual = typical(scaled.upper - scaled.lower) or 1.0
+    gap = (scaled.of_rows(residuals) - duals * residuals).sum() + ignored
+    reach = np.abs(duals) @ abs(X) + np.abs(linear) + usual
+    imbalance = max(
+        (np.abs(duals @ X + linear) / reach).max(),
+        gap / (objective + _LEAST_SHARE * np.abs(scaled.y).sum() * usual or 1.0),
+    )
     if not imbalance <= IMBALANCE_LIMIT:
         raise SolverError(
             f"The answer failed the optimality check by {imbalance:.1e}. Look for extreme values."
         )
     margins = np.minimum(duals - scaled.lower, scaled.upper - duals)[basis]
-    unique = not idle.size and bool(
-        (margins > IMBALANCE_LIMIT * typical(scaled.upper - scaled.lower)).all()
-    )
+    unique = not idle.size and bool((margins > IMBALANCE_LIMIT * usual).all())
     proof, none = Certificate(True, residuals.size, imbalance, IMBALANCE_LIMIT), basis[:0]
     found = Solution(0.5, coef * columns, 0.0, -1 - basis, unique, "simplex", proof, none, coef[:0])
     return found._replace(extra_residuals=residuals * sizes, extra_duals=duals / sizes)
@@ -135,7 +154,7 @@ def minimize_sparse(loss: Loss, start: Floats, firmness: Floats | None = None) -
 
 def _residuals(loss: Loss, coef: Floats) -> Floats:
     residuals = loss.y - loss.X @ coef
-    noise = _INHERITED * ROUNDING * (np.abs(loss.y) + abs(loss.X) @ np.abs(coef) + typical(coef))
+    noise = INHERITED * ROUNDING * (np.abs(loss.y) + abs(loss.X) @ np.abs(coef) + typical(coef))
     return np.where(np.abs(residuals) <= noise, 0.0, residuals)
 
 
@@ -159,6 +178,9 @@ def _pivot(loss: Loss, coef: Floats, firmness: Floats) -> tuple[Indices, Indices
     basis.col_status, basis.row_status, basis.alien = sides.tolist(), [status.kLower] * p, True
     highs.setBasis(basis)
     highs.run()
+    if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:  # Too nearly singular a start.
+        highs.clearSolver()
+        highs.run()
     if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
         raise SolverError("The sparse simplex found no optimum. Look for extreme values.")
     basis = highs.getBasis()

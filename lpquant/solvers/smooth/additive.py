@@ -1,7 +1,7 @@
 """The data of an additive model, and a fit to it at one tau."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +11,12 @@ from lpquant.solvers.smooth.curves import Curve
 from lpquant.solvers.solution import Solution
 
 # Neighbouring rows share a scale in blocks of this many.
-_BLOCK = 128
+_BLOCK = 64
 # The rows that stay apart reach this many standard errors to either side of the curve.
 _REACH = 2.5
 _MOST_SHARE_APART = 0.6
+# Ties are broken by this share of the response: far above rounding, and far below its steps.
+_SHAKE = 1e-7
 
 
 @dataclass(eq=False)
@@ -67,6 +69,7 @@ class Additive:
     curves: Sequence[Curve]
     pinned: Sequence[bool]
     anchors: Indices
+    is_shaken: bool = False
 
     def first_state(self, tau: float, costs: Floats) -> State:
         knots = [own.first_knots(cost) for own, cost in zip(self.curves, costs, strict=True)]
@@ -77,6 +80,14 @@ class Additive:
     @cached_property
     def sizes(self) -> Floats:
         return np.abs(self.X).max(axis=0)
+
+    @cached_property
+    def shaken(self) -> "Additive":
+        """The same rows, with their ties broken."""
+        sizes = np.abs(self.y[self.y != 0.0])
+        reach = _SHAKE * (np.median(sizes) if sizes.size else 1.0)
+        shakes = np.random.default_rng(0).uniform(-reach, reach, self.y.size)
+        return replace(self, y=self.y + shakes, is_shaken=True)
 
     @cached_property
     def sample(self) -> "Additive":
@@ -109,9 +120,17 @@ class Additive:
         n, columns = self.y.size, state.linear.size + sum(knots.size for knots in state.knots)
         error = np.sqrt(state.tau * (1.0 - state.tau) * columns / rows)
         share, state.apart = 2.0 * _REACH * error + 2.0 * columns / rows, None
+        share += np.count_nonzero(state.residuals == 0.0) / n
         if share < _MOST_SHARE_APART:
-            sizes, starts = np.abs(state.residuals), np.arange(0, n, _BLOCK)
-            scales = np.add.reduceat(np.sqrt(sizes), starts) / np.diff(starts, append=n)
-            sizes /= np.repeat(np.where(scales > 0.0, scales * scales, 1.0), _BLOCK)[:n]
+            sizes = np.abs(state.residuals) / local_scales(state.residuals)
             state.apart = sizes <= np.partition(sizes, int(share * n))[int(share * n)]
             state.apart[self.anchors] = True
+
+
+def local_scales(residuals: Floats) -> Floats:
+    """The size of the residuals in each row's block. Square roots tame the outliers."""
+    roots, count = np.sqrt(np.abs(residuals)), max(residuals.size // _BLOCK, 1)
+    edges = np.arange(count + 1) * roots.size // count
+    sizes = edges[1:] - edges[:-1]
+    means = np.add.reduceat(roots, edges[:-1]) / sizes
+    return np.repeat(np.where(means > 0.0, means, means.max() or 1.0) ** 2, sizes)

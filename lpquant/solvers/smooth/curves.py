@@ -13,7 +13,9 @@ from lpquant.solvers.smooth.splines import Local, basis_at, bezier_points
 
 # A knot's price may pass its bound by this share of ½λ. The objective is then right to that share.
 PRICE_TOLERANCE = 1e-9
-_FIRST_KNOTS = 9
+_FIRST_KNOTS = 17
+# At first, one end of a gap is knot enough if it is under this share of ½λ, or under its square.
+_NEARLY_TIED = 1e-3
 # A row that holds a curve convex is at least this large, so that its multiplier stays moderate.
 _LEAST_SCALE = 0.03
 
@@ -152,8 +154,12 @@ class Lines(Curve):
     def first_knots(self, cost: float) -> Indices:
         """A few, or all if the penalty is so light that the curve will visit most rows."""
         if not (self.shape.slope or self.shape.bend) and 2.0 * cost * self.grid.size < 1.0:
-            return np.arange(self.grid.size)
-        return np.unique(np.linspace(0, self.grid.size - 1, _FIRST_KNOTS).astype(np.int64))
+            apart = np.flatnonzero(self._gaps > _NEARLY_TIED * cost)
+            return np.union1d(apart, [0, self.grid.size - 1])
+        knots = np.linspace(0, self.grid.size - 1, _FIRST_KNOTS).astype(np.int64)
+        at = (self.grid[knots] - self.grid[0]) / self.unit
+        apart = np.minimum(at[2:] - at[1:-1], at[1:-1]) > _NEARLY_TIED**2
+        return np.concatenate([[0], knots[1:-1][apart], knots[-1:]])
 
     def bands(self, knots: Indices, cost: float) -> list[Band]:
         gaps, bend = np.diff(self.grid[knots]) / self.unit, self.shape.bend
@@ -180,10 +186,15 @@ class Lines(Curve):
         price of a knot is the dual that its row of the penalty would need. Between two knots it
         is their line, plus the bending moment of a beam that is loaded with the masses.
         """
-        counts, gaps, starts, sign = np.diff(knots), self._gaps, knots[:-1], self.shape.slope
+        counts, gaps, starts, sign = (
+            knots[1:] - knots[:-1],
+            self._gaps,
+            knots[:-1],
+            self.shape.slope,
+        )
 
         def spread(per_segment: np.ndarray) -> np.ndarray:
-            return np.repeat(per_segment, counts)
+            return per_segment.repeat(counts)
 
         left, right, held = (
             np.append(0.0, duals[0]),
@@ -207,12 +218,9 @@ class Lines(Curve):
             choices = [prices - sign * share for share in shares]
         noise = ROUNDING * (np.abs(left) + np.abs(right) + lengths * (1.0 + np.abs(slopes)))
         slack = spread(tolerance * cost + noise)
-        found = []
-        for own in choices:
-            for excess in (own - upper, lower - own):
-                excess[starts] = 0.0
-                found.append(peaks(excess, np.flatnonzero(excess > slack)))
-        return np.concatenate(found)
+        slack[starts] = np.inf
+        excesses = (side for own in choices for side in (own - upper, lower - own))
+        return np.concatenate([peaks(own, (own > slack).nonzero()[0]) for own in excesses])
 
 
 def _falling(least: Floats, most: Floats, total: Floats, segment: Indices) -> list[Floats]:
@@ -226,10 +234,10 @@ def _falling(least: Floats, most: Floats, total: Floats, segment: Indices) -> li
 
 
 def peaks(values: Floats, points: Indices) -> Indices:
-    """Of each run of neighbouring points, the first with the greatest value."""
+    """Of each run of neighbouring points, the one with the greatest value."""
     if not points.size:
         return points
-    is_start = np.append(True, points[1:] != points[:-1] + 1)
-    run, own = np.cumsum(is_start) - 1, values[points]
-    tops = np.flatnonzero(own == np.maximum.reduceat(own, np.flatnonzero(is_start))[run])
-    return points[tops[np.append(True, run[tops[1:]] != run[tops[:-1]])]]
+    is_start, own = np.ones(points.size, bool), values[points]
+    is_start[1:] = points[1:] != points[:-1] + 1
+    # Complex numbers order by their real part first, and the imaginary one says where that was.
+    return np.maximum.reduceat(own + 1j * points, is_start.nonzero()[0]).imag.astype(np.int64)

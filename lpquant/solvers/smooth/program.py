@@ -4,16 +4,22 @@ Its columns are each fit's linear coefficients and its curves' coefficients, end
 the weighted mean of its rows, and has their loss as long as they all lie on one side.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lpquant.errors import InputError, LpquantError
-from lpquant.runtime.floats import Floats, Indices
+from lpquant.errors import InputError, LpquantError, SolverError
+from lpquant.runtime.floats import ABSENT, Floats, Indices
+from lpquant.solvers.constants import ON_PLANE
+from lpquant.solvers.dense.program import Vertex
+from lpquant.solvers.dense.simplex import simplex
 from lpquant.solvers.dense.solve import minimize
+from lpquant.solvers.dense.working_set import Subset, WorkingSet
 from lpquant.solvers.loss import Loss
+from lpquant.solvers.problem import Problem
 from lpquant.solvers.smooth.additive import Additive, State
 from lpquant.solvers.smooth.splines import Local
 from lpquant.solvers.solution import Solution
@@ -22,6 +28,10 @@ from lpquant.solvers.solution import Solution
 _DENSE_COLUMNS, _DENSE_WORK = 150, 3 * 10**7
 # Up to here it is the last resort.
 _MOST_DENSE_CELLS = 3 * 10**7
+# Up to here pivots from the last vertex are quicker than a new guess.
+_MOST_CELLS_TO_PIVOT = 80_000
+# The sparse program is in heights, not rises. An entry this large costs it as many digits.
+_STEEP = 1e6
 # Rows are pooled in a stretch of x for each knot, and in this many more.
 _MORE_POOLS = 16
 
@@ -77,24 +87,21 @@ class Program:
     def _add_data(self, k: int) -> tuple[slice, Indices, Floats]:
         """Also returns each row's place in the block, and its share of that place's weight."""
         data, state, (linear, *columns) = self.data, self.states[k], self.columns[k]
-        places = np.arange(data.y.size)
+        places, shares = np.arange(data.y.size), np.ones(data.y.size)
+        weights: np.ndarray = data.weights
+        lines: list[np.ndarray] = [data.y, *data.X.T]
         if state.apart is not None:
-            pools = 2 * _MORE_POOLS + 2 * state.knots[0].size
-            places = places * pools // (2 * places.size) * 2 + (state.residuals > 0.0)
-            places[state.apart] = pools + 2 + np.arange(np.count_nonzero(state.apart))
-            places = (np.cumsum(np.bincount(places) > 0) - 1)[places]
-        weights = np.bincount(places, data.weights)
-        shares = data.weights / weights[places]
+            places = _pools(state)
+            weights = np.bincount(places, data.weights)
+            shares = data.weights / weights[places]
+            lines = [np.bincount(places, shares * line) for line in lines]
         rows, each = places + self.rows, np.arange(self.rows, self.rows + weights.size)
-        for j, column in enumerate(data.X.T, linear.start):
-            self._on_values.append(
-                (each, np.full(each.size, j), np.bincount(places, shares * column))
-            )
+        for j, column in enumerate(lines[1:], linear.start):
+            self._on_values.append((each, np.full(each.size, j), column))
         for curve, knots, own in zip(data.curves, state.knots, columns, strict=True):
             basis = curve.basis(knots).take(curve.places)
             _put(self._on_values, rows[curve.where], own.start, basis, shares[curve.where])
-        y = np.bincount(places, shares * data.y)
-        block = self._block(y, weights * (state.tau - 1.0), weights * state.tau)
+        block = self._block(lines[0], weights * (state.tau - 1.0), weights * state.tau)
         pins = np.array([own.start for own in columns])[list(data.pinned)]
         ones = np.ones(pins.size)
         self._on_values.append((self.rows + np.arange(pins.size), pins, ones))
@@ -131,17 +138,29 @@ class Program:
     def solve(self, solver: str) -> tuple[Solution, bool]:
         """The optimum, and whether the price was high enough to hold every row that has it."""
         loss = Loss(None, *map(np.concatenate, zip(*self._parts, strict=True)))
-        found, width = None, self.start.size
+        width, dense = self.start.size, partial(self._solve_dense, solver=solver)
+        routes: list[Callable[[Loss], Solution]] = [dense, self._solve_sparse]
         is_large = width > _DENSE_COLUMNS or width * width * self.rows > _DENSE_WORK
-        if is_large and solver == "auto":
-            with suppress(*[LpquantError] * (width * self.rows <= _MOST_DENSE_CELLS)):
-                found = self._solve_sparse(loss)
-        elif width > _DENSE_COLUMNS and width * self.rows > _MOST_DENSE_CELLS:
-            raise InputError(f"{width:,} knots are too many for solver={solver!r}. Leave it out.")
-        found = found or self._solve_dense(loss, "simplex" if solver == "auto" else solver)
+        if width > _DENSE_COLUMNS and width * self.rows > _MOST_DENSE_CELLS:
+            if solver != "auto":
+                raise InputError(
+                    f"{width:,} knots are too many for solver={solver!r}. Leave it out."
+                )
+            routes.pop(0)
+        elif is_large and solver == "auto" and (width > 2 * _DENSE_COLUMNS or not self._is_steep()):
+            routes.reverse()
+        try:
+            found = routes[0](loss)
+        except LpquantError:
+            if len(routes) == 1:
+                raise
+            found = routes[1](loss)
         residuals = found.extra_residuals
         costs = np.where(residuals > 0.0, loss.upper, loss.lower)[residuals != 0.0]
         return found, not (np.abs(costs) == self.price).any()
+
+    def _is_steep(self) -> bool:
+        return any(np.abs(values).max(initial=0.0) > _STEEP for *_, values in self._on_rises)
 
     def _solve_dense(self, loss: Loss, solver: str) -> Solution:
         """In each curve's first value and its rises."""
@@ -155,7 +174,13 @@ class Program:
             start[own][1:] = np.diff(start[own])
         for rows, columns, values in self._on_rises:
             lines[columns, rows] = values
-        found = minimize(loss._replace(X=lines.T), start if start.any() else None, solver)
+        loss, found = loss._replace(X=lines.T), None
+        solver = "simplex" if solver == "auto" else solver
+        if start.any():
+            with suppress(SolverError):  # Such as from a start that is zero but for rounding.
+                near = solver == "simplex" and lines.size <= _MOST_CELLS_TO_PIVOT
+                found = _pivot_from(loss, start) if near else minimize(loss, start, solver)
+        found = found or minimize(loss, None, solver)
         for own in curves:
             found.coef[own] = np.cumsum(found.coef[own])
         return found
@@ -172,6 +197,24 @@ class Program:
         return minimize_sparse(loss._replace(X=X), self.start)
 
 
+def _pivot_from(loss: Loss, start: Floats) -> Solution | None:
+    """The certified optimum by pivots alone, from the last vertex."""
+    problem = Problem.of(loss)
+    working = WorkingSet(problem, Subset.of(problem), 0.5, start)
+    vertex = Vertex(working.program, np.flatnonzero(np.abs(working.program.residuals) < ON_PLANE))
+    return working.solution(ABSENT) if working.settle(simplex(working.program, vertex)) else None
+
+
 def _put(entries: list[Entries], rows: Indices, start: int, basis: Local, factor: Any) -> None:
     for j, line in enumerate(basis.values, start):
         entries.append((rows, basis.first + j, factor * line))
+
+
+def _pools(state: State) -> Indices:
+    """Number the pools, two for each stretch of rows, and then the rows that stay apart."""
+    n, stretches = state.residuals.size, _MORE_POOLS + state.knots[0].size
+    places = np.repeat(np.arange(0, 2 * stretches, 2), 1 + n // stretches)[:n]
+    places += state.residuals > 0.0
+    apart = np.flatnonzero(state.apart)  # type: ignore[arg-type]
+    places[apart] = 2 * stretches + np.arange(apart.size)
+    return (np.cumsum(np.bincount(places) > 0) - 1)[places]

@@ -13,16 +13,19 @@ import numpy as np
 
 from lpquant.runtime.floats import Floats
 from lpquant.solvers.loss import check_loss
-from lpquant.solvers.smooth.additive import Additive, State
+from lpquant.solvers.smooth.additive import Additive, State, local_scales
 from lpquant.solvers.smooth.solve import ROUGH, fit_curves
 
 _MOST_HALVINGS = 24
 # The search ends once it is worse than its best by the cost of this many degrees of freedom.
 _PATIENCE = 6.0
-# A degree of freedom is charged this multiple of its cost: too many do more harm than too few.
-_CAUTION = 1.2
+# A degree of freedom is charged a multiple of its cost that grows with the logarithm of the rows.
+# Among fits that predict about equally well, that picks the one without chance wiggles.
+_LEAST_CAUTION, _CAUTION = 1.2, 0.25
 # Residuals beyond this many times their median size do not count towards their scale.
 _OUTLYING = 10.0
+# So many rows near the curve weigh as much as the normal law, of whose 1/f a share always stays.
+_ROWS_TO_TRUST, _LEAST_SHARE = 15, 0.1
 
 
 class _Trial(NamedTuple):
@@ -81,9 +84,24 @@ def _try(data: Additive, tau: float, costs: Floats, solver: str, start: State | 
     loss, off = check_loss(residuals, tau, weights), residuals != 0.0
     if 2 * df > weights.size or not off.any():
         return _Trial(state, np.inf if 2 * df > weights.size else 0.0, df, 0.0)
-    # For normal errors the mean loss is σφ, and 1/f is σ/φ.
-    normal, limit = NormalDist(), _OUTLYING * np.median(np.abs(residuals[off]))
-    mean_loss = check_loss(np.clip(residuals, -limit, limit), tau, weights) / weights.sum()
-    sparsity = mean_loss / normal.pdf(normal.inv_cdf(tau)) ** 2 / (1.0 - df / weights.size) ** 2
-    cost = _CAUTION * tau * (1.0 - tau) * sparsity * np.square(weights).sum() / weights.sum()
+    sparsity = _sparsity(residuals, tau, df) / (1.0 - df / weights.size) ** 2
+    caution = max(_LEAST_CAUTION, _CAUTION * np.log(weights.size))
+    cost = caution * tau * (1.0 - tau) * sparsity * np.square(weights).sum() / weights.sum()
     return _Trial(state, loss, df, cost)
+
+
+def _sparsity(residuals: Floats, tau: float, df: int) -> float:
+    """The mean of 1/f. With few rows near the curve, it leans on what normal errors would give."""
+    normal, off = NormalDist(), residuals != 0.0
+    z, limit = normal.inv_cdf, _OUTLYING * np.median(np.abs(residuals[off]))
+    # For normal errors the mean loss is σφ, and 1/f is σ/φ.
+    loss = check_loss(np.clip(residuals, -limit, limit), tau) / residuals.size
+    if_normal, scales = loss / normal.pdf(z(tau)) ** 2, local_scales(residuals)
+    if off.size - np.count_nonzero(off) > 2 * df + _ROWS_TO_TRUST:  # Ties have no density.
+        return float(if_normal / off.mean())
+    scaled = np.sort(np.delete(residuals / scales, np.flatnonzero(~off)[:df]))
+    h = 0.5 * min(tau, 1.0 - tau)
+    low, high = (scaled[int(share * scaled.size)] for share in (tau - h, tau + h))
+    seen = scales.mean() * (high - low) / (z(tau + h) - z(tau - h)) / normal.pdf(z(tau))
+    trust = 1.0 / (1.0 + _ROWS_TO_TRUST / (2.0 * h * scaled.size))
+    return float(if_normal * max(seen / if_normal, _LEAST_SHARE) ** trust)

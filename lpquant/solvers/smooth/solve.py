@@ -24,6 +24,9 @@ ROUGH = 0.1
 _MANY_ROWS = 2_500
 # Idle knots are dropped only in the first rounds, so that the later ones cannot cycle.
 _ROUNDS_THAT_DROP, _MOST_ROUNDS = 30, 500
+# After its first rounds a fit moves no more than one to this many times the rows would err.
+_SETTLED = 2.0, 16.0
+_FEW_TIES = 8
 # The first price of a constraint, in units of the total weight, and the factor by which it rises.
 _PRICE, _RISE = 4.0 * np.pi, 32.0
 
@@ -74,6 +77,7 @@ def _settle(
     data: Additive, states: Sequence[State], probes: list[Indices], solver: str, tolerance: float
 ) -> None:
     price, last, fits = _PRICE * data.weights.sum(), np.inf, range(len(states))
+    proof: list[Floats] = []
     for done in range(_MOST_ROUNDS):
         pulse()
         program = Program(data, states, probes, price)
@@ -83,6 +87,14 @@ def _settle(
             continue
 
         changed_side = [_check_sides(data, states[k], program.read(k, found)) for k in fits]
+        crossed = [_add_probes(data, states, probes, k) for k in fits[:-1]]
+        objective = sum(float(state.duals @ state.residuals) + state.penalty for state in states)
+        if proof and not any([*changed_side, *crossed]):
+            bound, size = np.sum(np.dot(proof, data.y)), np.sum(np.abs(proof) @ np.abs(data.y))
+            if objective - bound <= tolerance * objective + ROUNDING * size:
+                for state, duals in zip(states, proof, strict=True):
+                    state.duals = duals
+                return
         lacking = {
             (k, c): curve.lacking(
                 states[k].knots[c], states[k].costs[c], *program.loads(k, c, found), tolerance
@@ -91,15 +103,22 @@ def _settle(
             for c, curve in enumerate(data.curves)
             if isinstance(curve, Lines)
         }
-        crossed = [_add_probes(data, states, probes, k) for k in fits[:-1]]
         if not any([*changed_side, *crossed, *map(len, lacking.values())]):
             return
 
-        objective = sum(float(state.duals @ state.residuals) + state.penalty for state in states)
+        # Rows that are tied on the curve have duals that jump about, and point to idle knots
+        # without end. Those of a shaken response settle, and bound the objective of this one too.
+        ties = sum(np.count_nonzero(state.residuals == 0.0) for state in states)
+        if lacking and ties > program.start.size + _FEW_TIES and not (len(proof) or data.is_shaken):
+            _settle(data.shaken, states, probes, solver, tolerance)
+            proof = [state.duals for state in states]
+            continue
         drop = done < _ROUNDS_THAT_DROP and abs(objective - last) > PRICE_TOLERANCE * objective
         last = objective
         for (k, c), new in lacking.items():
             _move_knots(data, states[k], c, new, drop)
+        if done < len(_SETTLED) and changed_side == [False] and states[0].apart is not None:
+            data.screen(states[0], _SETTLED[done] * data.y.size)
     raise SolverError("No optimal curves were found. Look for extreme values, or raise lambda.")
 
 

@@ -44,7 +44,7 @@ def _follow_path(
     loss: SparseLoss, coef: Floats, residuals: Floats, first_mu: float, slopes: np.ndarray
 ) -> tuple[Optimum | None, Floats]:
     design, n = loss.design, len(loss.y)
-    point, total = _on_central_path(residuals, loss.widths, first_mu), 2.0 * loss.widths.sum()
+    point, total = on_central_path(residuals, loss.widths, first_mu), 2.0 * loss.widths.sum()
     weights, rhs, step, targets = np.empty(n), np.empty(n), np.empty((5, n)), np.empty((2, n))
     projections = 0
     for _ in range(_MOST_STEPS):
@@ -67,11 +67,11 @@ def _follow_path(
             if (projections := projections + 1) == _MOST_PROJECTIONS:
                 break
 
-        shrunk = kernels.gap_after(point, step, *_lengths(step, 1.0)) / gap
+        shrunk = kernels.gap_after(point, step, *step_lengths(step, 1.0)) / gap
         kernels.corrector(point, step, min(shrunk, 1.0) ** 3 * gap / total, weights, targets, rhs)
         move, change = equations.solve(rhs)
         kernels.direction(point, weights, change, targets, step)
-        primal, dual = _lengths(step, _SHARE_OF_STEP)
+        primal, dual = step_lengths(step, _SHARE_OF_STEP)
         if not np.isfinite(move).all():
             break
         kernels.advance(point, step, primal, dual)
@@ -92,7 +92,7 @@ def project(loss: SparseLoss, face: NormalEquations, coef: Floats, duals: Floats
     return None
 
 
-def _on_central_path(residuals: Floats, widths: Floats, mu: float) -> Floats:
+def on_central_path(residuals: Floats, widths: Floats, mu: float) -> Floats:
     """The lines u, v, s and t that have these residuals. The duals do not balance yet."""
     sizes = np.abs(residuals)
     small = 2.0 * mu / (sizes + 2.0 * mu + np.hypot(sizes, 2.0 * mu))
@@ -100,6 +100,6 @@ def _on_central_path(residuals: Floats, widths: Floats, mu: float) -> Floats:
     return np.array([mu / t, mu / s, widths * s, widths * t])
 
 
-def _lengths(step: Floats, share: float) -> tuple[float, float]:
+def step_lengths(step: Floats, share: float) -> tuple[float, float]:
     """The primal and the dual length of a step that goes at most this share of the way to zero."""
     return share / max(step[3].max(), share), share / max(step[4].max(), share)
