@@ -64,7 +64,7 @@ class Comparison:
         taus = ", ".join(f"{tau:.12g}" for tau in self.not_unique)
         tied = f"The optimum is not unique at tau = {taus}, so a coef_gap need not be an error."
         gaps = "excess_loss and coef_gap are measured from the LP."
-        return [*_describe_lp(self.lp_rows, self.model.nobs), gaps] + [tied] * bool(taus)
+        return [*_describe_lp(self.lp_rows, len(self.model.y)), gaps] + [tied] * bool(taus)
 
     def render(self, format: str = "text") -> str:
         """Write two tables as text, markdown, latex or html; or their join as csv or json."""

@@ -131,7 +131,7 @@ def _follow(
     """The fits of the first spans, up to one for which screening fails even with many rows."""
     coefs, done, p = np.empty((len(spans), plane.size)), 0, plane.size
     # So many rows lie between two planes whose windows differ by `at_once` rows at each end.
-    count = math.ceil(p * (3.0 + 4.0 * math.sqrt(2.0 * at_once * tau * (1.0 - tau))))
+    count = math.ceil(p * (2.0 + 2.5 * math.sqrt(2.0 * at_once * tau * (1.0 - tau))))
     while done < len(spans):
         first = spans[done, 0]
         starts, ends = (spans[done : done + at_once] - first).T
