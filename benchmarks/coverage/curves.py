@@ -31,6 +31,7 @@ class Design:
     n: int
     tau: float
     errors: str = "normal"
+    tuning: bool = True  # The allowance for choosing λ was set on these designs.
 
     def __str__(self) -> str:
         return f"{self.term}, {self.shape}, n {self.n:,}, tau {self.tau}, {self.errors}"
