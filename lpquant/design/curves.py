@@ -102,6 +102,8 @@ class FormulaCurve(Curve):
     def __init__(self, formula: str, named: Collection[str]) -> None:
         self.response, right = split_formula(formula)
         self.stated, self.tree = " ".join(formula.split()), parse_variable(right)
+        if isinstance(self.tree, Chain) and "|" in self.tree.operators:
+            raise FormulaError("nlrq does not take effects after a |. Give each a parameter.")
         self.formula, own = formula, self._self_starting()[1:]
         self.parameters = tuple(dict.fromkeys([*names_in(own), *named]))
         for name in self.parameters:

@@ -31,6 +31,10 @@ class Kind:
     zone: tzinfo | None = None
     columns: tuple[str, ...] = ()  # of a matrix
 
+    def __post_init__(self) -> None:
+        if self.name not in _STAND_INS:  # as in a saved model that another program wrote
+            raise ValueError("a column is of an unknown kind")
+
     @classmethod
     def of(cls, column: pd.Series, value: Value) -> "Kind":
         if isinstance(value, Dates):

@@ -82,6 +82,8 @@ class SavedFit(Fit):
         self.coefs = matrix(stored["coefficients"], count, p)
         if self.taus and not (np.diff([0.0, *self.taus, 1.0]) > 0.0).all():
             raise ValueError("its values of tau are not in order between 0 and 1")
+        if not (self.taus if self.several else count == 1):
+            raise ValueError("its values of tau do not match its number of fits")
         self._optimum, self._quality = texts([stored["optimum"], stored["quality"]])
         self._notes = texts(stored["notes"])
         self._measures = [dict(stored["measures"][k]) for k in range(count)]

@@ -46,6 +46,8 @@ def store_covariance(covariance: Covariance, model: Model) -> dict[str, Any]:
 def restore_covariance(stored: dict[str, Any], taus: tuple[float, ...], p: int) -> Covariance:
     if len(stored["fits"]) != max(len(taus), 1):
         raise ValueError("the covariance is for another number of fits")
+    if not float(stored["df"]) >= 0.0:
+        raise ValueError("its degrees of freedom are negative")
     return Covariance(
         [_restore_variance(own, p) for own in stored["fits"]],
         stored["df"] + 0,
@@ -69,12 +71,13 @@ def _restore_variance(stored: dict[str, Any], p: int) -> Variance:
     if stored["factor"] is None:
         return variance
     whitener = matrix(stored["whitener"], None, p)
+    lost = stored["inestimable"]
     return replace(
         variance,
         factor=matrix(stored["factor"], None, len(whitener)),
         whitener=whitener,
-        inestimable=stored["inestimable"] and matrix(stored["inestimable"], len(whitener), None),
-        df=stored["df"] and matrix([stored["df"]], 1, p)[0],
+        inestimable=None if lost is None else matrix(lost, len(whitener), None),
+        df=None if stored["df"] is None else matrix([stored["df"]], 1, p)[0],
         shared_df=float(stored["shared_df"] or math.inf),
     )
 

@@ -139,7 +139,10 @@ def test_damage_is_named(damage, message, path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"kind": "os:getcwd"}, {"coefficients": [[1.0]]}, {"taus": [2]}, {"formula": {}}, {"rows": 1}],
+    [
+        *[{"kind": "os:getcwd"}, {"coefficients": [[1.0]]}, {"taus": [2]}, {"formula": {}}],
+        *[{"rows": 1}, {"taus": [], "several": True}],
+    ],
 )
 def test_wrong_contents_under_a_right_checksum_are_refused(change, path):
     path.write_text(model_files.to_text(model_files.read(HERE / "rq.json") | change))
