@@ -1,7 +1,7 @@
-"""Feed lpquant seeded, damaged formulas, files and coefficients.
+"""Feed lpquant seeded, damaged formulas, files, coefficients, hypotheses, subsets and saved models.
 
-Each must give a result or one of lpquant's own errors, in time and with no warning. A sound table
-in any dialect must give its own values, or an error.
+Each must give a result or one of lpquant's own errors, within caps on time and memory, and with
+no warning. A sound table in any dialect must give its own values, or an error.
 
     python -m benchmarks.fuzz_inputs --cases 10000 --seed 0
 """
@@ -9,7 +9,10 @@ in any dialect must give its own values, or an error.
 import faulthandler
 import gzip
 import io
+import json
 import pickle
+import resource
+import tempfile
 import time
 import traceback
 import warnings
@@ -24,12 +27,14 @@ import numpy as np
 import pandas as pd
 import typer
 
-from lpquant import check, read_table, rq, rq_by
+from lpquant import check, load, nlrq, read_table, rq, rq_by
+from lpquant.data import model_files
 from lpquant.design import build_design, factor_columns, formula_columns, has_dot
 from lpquant.design.functions import FUNCTIONS, OPERATORS
 from lpquant.errors import FileError, LpquantError
 
 SLOW_SECONDS, HUNG_SECONDS = 3, 60
+MOST_BYTES = 3 * 2**30
 ROWS = 12
 DATA = pd.DataFrame(
     {
@@ -56,6 +61,22 @@ CELLS += ["2024-01-01T00:00+01:00", '"', '"a\nb"', "\r", "\n", "\t", ";", ",", "
 COEFFICIENTS = ["0.1, 0.02", "(Intercept)=0.1, x=0.02", '"";"x"\n"(Intercept)";0,1\n"x";0,02\n']
 COEFFICIENTS += ['"","tau= 0.25","tau= 0.50"\n"(Intercept)",-0.5,0.1\n"x",0.01,0.02\n']
 COEFFICIENTS += ["tau,term,estimate\n0.5,(Intercept),0.1\n0.5,x,0.02\n"]
+HYPOTHESES = ["x = 0", "gb = gc", "g", "x[0.75] - x[0.25]", "exp(x) / (1 - gb)^2", "2 * x + gb = 1"]
+SUBSETS = ["x > 0 & g == 'a'", "g %in% c('a', 'b') | !l", "!is.na(gap)", "day >= '2020-01-15'"]
+TERMS = ["y ~ qss(x, lambda = 1)", "y ~ qss(x, constraint = 'I', by = h) + h", "y ~ ps(x) + g"]
+TERMS += ["y ~ lag(x, 1:2)", "diff(y) ~ lead(x, 1) + lag(g)", "y ~ x | g + h", "y ~ x | g^h"]
+CALLS = ["qss({})", "ps({})", "qss(x, lambda = {})", "ps(x, lambda = {})", "qss(x, by = {})"]
+CALLS += ["qss(x, constraint = {})", "ps(x, {})", "lag({})", "lag(x, {})", "diff({}, 2)", "x | {}"]
+CURVES = [
+    "y ~ a * exp(-b * x)",
+    "y ~ a + x^2 / b",
+    "y ~ SSlogis(x, a, b, c)",
+    "log(k + 1) ~ a + b * x",
+]
+SAVED = sorted((Path(__file__).parents[1] / "tests/reference/saved").glob("*.json"))
+SAVED = [path for path in SAVED if path.stem != "predictions"]
+MEMBERS = [None, True, -1, 0, 2, 0.5, 1e308, 10**9, 10**400, "", "x"]
+MEMBERS += [[], {}, [[]], [1], ["x"], [None]]
 
 
 def expression(random: Random, depth: int) -> str:
@@ -173,11 +194,97 @@ def try_coefficients(text: str, tau: Any) -> None:
     str(check("y ~ x", DATA, io.StringIO(text) if "\n" in text else text, tau))
 
 
+def garbled(random: Random, sound: list[str], frames: list[str]) -> str:
+    """A sound text damaged, or a random expression in a frame. A few are very long or deep."""
+    if random.random() < 0.5:
+        return damaged(random, random.choice(sound), DEBRIS)
+    inner = expression(random, random.randrange(3))
+    if random.random() < 0.05:
+        before, after = random.choice(
+            [("(", ")"), ("-", ""), ("exp(", ")"), ("x + ", ""), ("", "^9")]
+        )
+        count = random.choice([30, 300, 30_000])
+        inner = before * count + inner + after * count
+    return random.choice(frames).format(inner)
+
+
+def hypothesis_case(random: Random) -> partial[None]:
+    text = garbled(random, HYPOTHESES, ["{}", "x = {}", "x[{}]", "x * ({})", "x^({}) = gb"])
+    return partial(try_hypothesis, random.choice(["test", "contrast"]), text)
+
+
+@cache
+def summary() -> Any:
+    return rq("y ~ x + g", DATA, [0.25, 0.75]).summary()
+
+
+def try_hypothesis(method: str, text: str) -> None:
+    str(getattr(summary(), method)(text))
+
+
+def subset_case(random: Random) -> partial[None]:
+    return partial(try_subset, garbled(random, SUBSETS, ["{}", "x > {}", "g %in% {}", "day < {}"]))
+
+
+def try_subset(subset: str) -> None:
+    str(rq("y ~ x", DATA, subset=subset))
+
+
+def term_case(random: Random) -> partial[None]:
+    return partial(try_terms, garbled(random, TERMS, [f"y ~ {call}" for call in CALLS]))
+
+
+def try_terms(formula: str) -> None:
+    is_series = any(name in formula for name in ("lag", "lead", "diff"))
+    fit = rq(formula, DATA, time="day" if is_series else None)
+    str(fit), fit.predict(DATA)
+
+
+def curve_case(random: Random) -> partial[None]:
+    return partial(try_curve, garbled(random, CURVES, ["y ~ a + b * {}", "y ~ a * ({})^b"]))
+
+
+def try_curve(formula: str) -> None:
+    fit = nlrq(formula, DATA, start={"a": 1, "b": 1})
+    str(fit), fit.predict(DATA)
+
+
+def saved_case(random: Random) -> partial[None]:
+    return partial(try_saved, random.choice(SAVED).name, random.randrange(10**6))
+
+
+def try_saved(name: str, seed: int) -> None:
+    """Change one member and renew the checksum, as another program that writes the format might."""
+    random, folder = Random(seed), SAVED[0].parent
+    member = stored = {
+        k: v for k, v in json.loads((folder / name).read_text()).items() if k != "sha256"
+    }
+    while (
+        isinstance(member, dict | list) and member and (member is stored or random.random() < 0.8)
+    ):
+        parent = member
+        key = random.choice([*parent] if isinstance(parent, dict) else range(len(parent)))
+        member = parent[key]
+    is_text = isinstance(member, str) and random.random() < 0.5
+    parent[key] = damaged(random, member, DEBRIS) if is_text else random.choice(MEMBERS)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, name)
+        path.write_text(model_files.to_text(stored))
+        model = load(path)
+    str(model), str(model.summary())
+    model.predict(pd.read_csv(folder / "rows.csv"), interval="confidence")
+
+
+KINDS = [formula_case, file_case, dialect_case, coefficient_case]
+KINDS += [hypothesis_case, subset_case, term_case, curve_case, saved_case]
+
+
 def outcome(case: Callable[[], None]) -> str:
     faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)
     start = time.process_time()
     try:
         with warnings.catch_warnings(action="error"):
+            warnings.filterwarnings("ignore", ".* is extrapolated|.*Intervals are NaN")
             case()
         result = "accepted"
     except LpquantError:
@@ -190,12 +297,18 @@ def outcome(case: Callable[[], None]) -> str:
     return "slow" if time.process_time() - start > SLOW_SECONDS else result
 
 
-def main(cases: int = 10_000, seed: int = 0) -> None:
-    """Try so many formulas and a fifth as many of each other kind. Print each shortest failure."""
-    rq_by("y ~ x", DATA, "l")  # Compiles the solver, which is no case's fault.
+def main(cases: int = 10_000, seed: int = 0, only: str = "") -> None:
+    """Try so many formulas and a fifth as many of each other kind. Print each shortest failure.
+
+    `only` names some kinds, as in "subset,saved".
+    """
+    rq_by("y ~ x", DATA, "l")  # Compiles the solvers, which is no case's fault.
+    for formula in TERMS:
+        outcome(partial(try_terms, formula))
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     counts: Counter[str] = Counter()
     failures: dict[str, str] = {}
-    for make in (formula_case, file_case, dialect_case, coefficient_case):
+    for make in (kind for kind in KINDS if kind.__name__.startswith(tuple(only.split(",")))):
         random = Random(seed)
         for _ in range(cases if make is formula_case else cases // 5):
             case = make(random)
@@ -204,7 +317,7 @@ def main(cases: int = 10_000, seed: int = 0) -> None:
                 given = ascii(case.args)
                 failures[result] = min(failures.get(result, given), given, key=len)
     for result, count in sorted(counts.items()):
-        print(f"{count:8,}  {result}  {failures.get(result, '')}")
+        print(f"{count:8,}  {result}  {failures.get(result, '')[:300]}")
     raise typer.Exit(1 if failures else 0)
 
 
