@@ -31,7 +31,8 @@ _MOST_DENSE_CELLS = 3 * 10**7
 # Up to here pivots from the last vertex are quicker than a new guess.
 _MOST_CELLS_TO_PIVOT = 80_000
 # The sparse program is in heights, not rises. An entry this large costs it as many digits.
-_STEEP = 1e6
+# The dense simplex may then take this many times the work.
+_STEEP, _FOR_STEEP = 1e6, 8.0
 # Rows are pooled in a stretch of x for each knot, and in this many more.
 _MORE_POOLS = 16
 
@@ -140,14 +141,15 @@ class Program:
         loss = Loss(None, *map(np.concatenate, zip(*self._parts, strict=True)))
         width, dense = self.start.size, partial(self._solve_dense, solver=solver)
         routes: list[Callable[[Loss], Solution]] = [dense, self._solve_sparse]
-        is_large = width > _DENSE_COLUMNS or width * width * self.rows > _DENSE_WORK
+        allowed = _FOR_STEEP if self._is_steep() else 1.0
+        is_large = width**2 > allowed * min(_DENSE_COLUMNS**2, _DENSE_WORK / self.rows)
         if width > _DENSE_COLUMNS and width * self.rows > _MOST_DENSE_CELLS:
             if solver != "auto":
                 raise InputError(
                     f"{width:,} knots are too many for solver={solver!r}. Leave it out."
                 )
             routes.pop(0)
-        elif is_large and solver == "auto" and (width > 2 * _DENSE_COLUMNS or not self._is_steep()):
+        elif is_large and solver == "auto":
             routes.reverse()
         try:
             found = routes[0](loss)

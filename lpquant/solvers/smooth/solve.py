@@ -26,7 +26,8 @@ _MANY_ROWS = 2_500
 _ROUNDS_THAT_DROP, _MOST_ROUNDS = 30, 500
 # After its first rounds a fit moves no more than one to this many times the rows would err.
 _SETTLED = 2.0, 16.0
-_FEW_TIES = 8
+# Up to these, tied rows are no degeneracy, and the share that changed side is no large move.
+_FEW_TIES, _FEW_CHANGES = 8, 0.005
 # The first price of a constraint, in units of the total weight, and the factor by which it rises.
 _PRICE, _RISE = 4.0 * np.pi, 32.0
 
@@ -117,21 +118,22 @@ def _settle(
         last = objective
         for (k, c), new in lacking.items():
             _move_knots(data, states[k], c, new, drop)
-        if done < len(_SETTLED) and changed_side == [False] and states[0].apart is not None:
+        is_calm = len(states) == 1 and changed_side[0] <= _FEW_CHANGES * data.y.size
+        if done < len(_SETTLED) and is_calm and states[0].apart is not None:
             data.screen(states[0], _SETTLED[done] * data.y.size)
     raise SolverError("No optimal curves were found. Look for extreme values, or raise lambda.")
 
 
-def _check_sides(data: Additive, state: State, on_plane: np.ndarray) -> bool:
-    """Update the residuals. Say whether pooled rows changed side, and keep those apart."""
+def _check_sides(data: Additive, state: State, on_plane: np.ndarray) -> int:
+    """Update the residuals. Count the pooled rows that changed side, and keep those apart."""
     before, residuals = state.residuals, data.residuals(state)
     residuals[on_plane | (np.abs(residuals) <= _rounding(data, state))] = 0.0
     state.residuals = residuals
     if state.apart is None:
-        return False
+        return 0
     wrong = np.where(before > 0.0, residuals < 0.0, residuals > 0.0) & ~state.apart
     state.apart = state.apart | wrong
-    return bool(wrong.any())
+    return int(np.count_nonzero(wrong))
 
 
 def _rounding(data: Additive, state: State) -> float:
