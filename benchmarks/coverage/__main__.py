@@ -59,7 +59,8 @@ def cover(samples: int, options: dict[str, Any], design: Any) -> list[dict[str, 
             row["coverage %"] = 100 * np.mean(((low <= 0) & (high >= 0))[counted])
             needed = 2 * np.quantile(np.abs(errors[given]), 0.95)
             row["width"] = np.median((high - low)[given]) / needed
-        holds = LEAST_COVERAGE <= row["coverage %"] <= MOST_COVERAGE and row["width"] <= MOST_WIDTH
+        least = getattr(design, "least_coverage", {}).get(term, LEAST_COVERAGE)
+        holds = least <= row["coverage %"] <= MOST_COVERAGE and row["width"] <= MOST_WIDTH
         refused = np.isnan(row["width"]) and getattr(design, "may_refuse", False)
         tuned = "tuning" if getattr(design, "tuning", False) else "held out"
         results.append(row | {"use": tuned, "verdict": "" if holds or refused else "miss"})

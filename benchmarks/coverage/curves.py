@@ -6,7 +6,7 @@ curve. It also watches the linear term z.
 
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ class Design:
     tau: float
     errors: str = "normal"
     tuning: bool = True  # The allowance for choosing λ was set on these designs.
+    least_coverage: ClassVar = {"curve": 88.0}  # A penalised curve is biased where it bends most.
 
     def __str__(self) -> str:
         return f"{self.term}, {self.shape}, n {self.n:,}, tau {self.tau}, {self.errors}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from lpquant.cli.flags import Given
 from lpquant.cli.startup import resume_collector
-from lpquant.errors import FileError
+from lpquant.errors import FileError, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +69,9 @@ def opened(file: str, formula: str, reading: Given, *options: Given) -> Iterator
             if flag.in_memory:
                 given.refuse("to a folder or a pattern", keyword)
             if keyword == "se" and value in ("boot", "rank"):
-                given.refuse(f"as {value} to a folder or a pattern", keyword)
+                raise InputError(
+                    f"--se {value} does not apply to a folder or a pattern. Leave it out."
+                )
     resume_collector()
     with connect(reading.pop("scheduler", None)):
         yield read_partitions(file, **wanted, **reading)

@@ -108,6 +108,7 @@ def test_r_allows_exactly_the_documented_functions():
     script = Path(r_exchange.__file__).with_name("quantreg.R").read_text()
     allowed = set(re.findall(r'"([^"]+)"', script.partition("ALLOWED")[2].partition("\n)")[0]))
     of_r = {name for name in FUNCTIONS if not name.startswith(("np.", "C", "Treatment"))}
+    of_r -= {"lag", "lead", "diff", "qss", "ps"}  # R's own would mean something else.
     assert allowed == {"~", *of_r, *OPERATORS, *PREFIX_OPERATORS}
 
 
