@@ -1,5 +1,6 @@
 """qss and ps. In the design they leave only their x and its level: the fit chooses the basis."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -115,15 +116,16 @@ def _no_curve(level: str) -> Misuse:
 
 
 def check_smooths(model: Terms, allowed: bool) -> None:
-    for node in model.smooths:
+    if not (smooths := Counter(model.smooths)):
+        return
+    uses, terms = Counter(node for term in model.terms for node in term), set(model.terms)
+    for node, count in smooths.items():
         if not allowed:
             raise FormulaError(
                 f"{node.text} is a penalised curve, which only rq fits, on data in memory and "
                 "without absorbed effects. For a spline of fixed flexibility, write ns(x, df = 4)."
             )
-        if [own for own in model.terms if node in own] != [(node,)] or model.smooths.count(
-            node
-        ) > 1:
+        if count > 1 or uses[node] > 1 or (node,) not in terms:
             raise FormulaError(
                 f"{node.text} must be a term by itself. For a curve at each level of a factor, "
                 "give it by = g."

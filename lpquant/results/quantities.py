@@ -162,6 +162,7 @@ def contrast(
     return Quantities(fit, errors, "Contrasts", labels, estimates, gradients, found[0].across)
 
 
+@np.errstate(over="ignore")  # A statistic past the largest float is infinite.
 def t_tests(estimates: Floats, errors: Floats, dfs: Floats, level: float) -> Floats:
     """The values of `COLUMNS`, along a new last axis."""
     statistics, margins = estimates / errors, critical_value(dfs, level) * errors
