@@ -82,7 +82,7 @@ def test_many_tau_keep_no_values_for_each_row(options):
 
 def test_what_exceeds_the_free_memory_is_refused_at_once(monkeypatch):
     monkeypatch.setattr("lpquant.runtime.limits.free_bytes", lambda: 10**5)
-    with pytest.raises(lq.InputError, match="more memory than is free"):
+    with pytest.raises(lq.InputError, match="1,000,000 rows by 9,000 columns are too many"):
         lq.rq_fit(sparse.eye(10**6, 9_000, format="csr"), np.zeros(10**6), solver="simplex")
     monkeypatch.setattr("lpquant.runtime.limits._SMALL_BYTES", 0)
     work = synthetic(5_000, 3, "crossing")
