@@ -23,8 +23,9 @@ from lpquant.solvers.solution import Solution
 
 # The rounding in the data itself explains residuals up to this share of |y| + |x|·|β|.
 _DATA_ROUNDING = 4.0 * EPSILON
-# Under wide weights, a larger imbalance than this may be a light row's whole dual.
-_BALANCED = 1e-12
+# Under wide weights, a larger imbalance than this may be a light row's whole dual. An ordinary
+# fit misses by about 1e-17.
+_BALANCED = 1e-14
 # Rows are scaled down no further than this, so that their squares cannot underflow.
 _LEAST_SCALE = 2.0**-60
 

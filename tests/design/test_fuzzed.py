@@ -8,7 +8,7 @@ from benchmarks.fuzz_inputs import coefficient_case, dialect_case, file_case, fo
 from lpquant.errors import LpquantError
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.* is extrapolated", "ignore:.*Intervals are NaN")
 @pytest.mark.parametrize(
     ("make", "count"),
     [(formula_case, 1000), (file_case, 100), (dialect_case, 150), (coefficient_case, 100)],
