@@ -20,6 +20,7 @@ from lpquant.inference.sums import (
     gram,
     remembered,
     squared_norms,
+    straight_rows,
     weighted,
     whitened,
 )
@@ -33,6 +34,8 @@ from lpquant.solvers.problem import Problem
 ROWS_NEEDED, _ROWS_PER_COLUMN = 20, 6
 # Rows that hold this share of the information in some direction are a level, or as good as one.
 WHOLE_LEVEL = 0.98
+# Within this ratio of weights, sums can be whitened afterwards, which spares whitening each row.
+_MILD_WEIGHTS = 1_000.0
 
 
 class Support:
@@ -66,13 +69,19 @@ class Support:
     @cached_property
     def _grams(self) -> Floats:
         """J and A, from one pass."""
-        whiten = whitened(self.problem)
+        problem, whiten, straight = (
+            self.problem,
+            whitened(self.problem),
+            straight_rows(self.problem),
+        )
+        mild = problem.heaviest < _MILD_WEIGHTS * problem.lightest
 
         def both(block: Block) -> list[Floats]:
-            Z, w = whiten(block.X), block.weights
-            return [gram(Z, counted(own, block, 0.5)) for own in (w, np.sqrt(w))]
+            rows, w = straight(block) if mild else whiten(block.X), block.weights
+            return [gram(rows, counted(own, block, 0.5)) for own in (w, np.sqrt(w))]
 
-        return np.sum(self.problem.rows.map(both), axis=0)
+        sums, whitener = np.sum(problem.rows.map(both), axis=0), problem.conditioner.last
+        return whitener @ sums @ whitener.T if mild else sums
 
     @cached_property
     def root(self) -> Floats:
