@@ -10,6 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from lpquant.errors import SolverError
+from lpquant.runtime.buffers import work_array
 from lpquant.runtime.floats import ABSENT, Floats
 from lpquant.solvers.constants import MOST_ROWS_FOR_R_VERTEX
 from lpquant.solvers.dense import screening
@@ -55,7 +56,7 @@ def fit(
             working.solve(close=False)
         best = working.coef
 
-    fitted, least = np.empty(problem.n) if keep_fitted else ABSENT, math.inf
+    fitted, least = work_array(problem.n) if keep_fitted else ABSENT, math.inf
     while True:
         # 3. Screen: keep the rows near the best plane so far.
         radius, next_share = screening.radius_holding(problem, sample, best, share), 2.0 * share

@@ -37,7 +37,7 @@ class Program:
 
     def move(self, step: Floats) -> Indices:
         """Move the plane, and return the rows that changed side."""
-        crossed = np.empty(self.table.shape[1], np.int64)
+        crossed = work_array(self.table.shape[1], dtype=np.int64)
         self.shift += step
         return crossed[: kernels.move(self.columns, self.table, step, crossed)]
 
@@ -47,7 +47,7 @@ class Program:
 
     def screened(self, band: Band, reach: Floats) -> tuple["Program", Indices]:
         """The program of the rows with r/reach in the band, and those rows."""
-        near, linear = np.empty(reach.size, np.int64), self.linear.copy()
+        near, linear = work_array(reach.size, dtype=np.int64), self.linear.copy()
         count, squares = kernels.split_rows(self.columns, self.table, reach, band, near, linear)
         rows = near[:count]
         columns, table = work_array(linear.size, count), work_array(len(self.table), count)

@@ -108,7 +108,7 @@ class WorkingSet:
                 linear = conditioner.apply(extra.linear[None])[0]
         columns = conditioner.whiten(self.straight, table[NORM])
         self.program = Program(columns, table, linear, 0.0, conditioner.precision, shift)
-        self.fitted = np.empty(len(y))
+        self.fitted = work_array(len(y))
         self.place(coef)
 
     def add_screened(self, gradient: Floats, squared_duals: float) -> None:
