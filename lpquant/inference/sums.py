@@ -12,8 +12,7 @@ from scipy.linalg.lapack import dtrtrs
 
 from lpquant.inference.frequencies import counted, counts_of
 from lpquant.runtime.floats import ABSENT, Floats
-from lpquant.solvers.blocks import Block
-from lpquant.solvers.kernels import cross_products
+from lpquant.solvers.blocks import Block, gram_of
 from lpquant.solvers.problem import Problem
 from lpquant.solvers.solution import Solution
 
@@ -133,8 +132,7 @@ def sum_over_rows(problem: Problem, values: RowValues) -> Floats:
 def gram(Z: Floats, row_scale: Floats = ABSENT) -> Floats:
     """Σ s²·zzᵀ over the rows z of Z. An empty `row_scale` stands for ones."""
     p = Z.shape[1]
-    lower = np.zeros((p + 1, p + 1))
-    cross_products(Z, np.zeros(len(Z)), row_scale, lower)
+    lower = gram_of(Z, row_scale=row_scale)
     whole = lower[:p, :p] + lower[:p, :p].T
     np.fill_diagonal(whole, lower.diagonal()[:p])
     return whole
